@@ -11,10 +11,11 @@ from prometheus_client import REGISTRY
 import segue
 from segue import errors, pb
 from segue.tools import load_tools
+from segue_services.toolhost.arguments import checker
 from segue_services.toolhost.workers import cluster
 from tests.support.ports import free_port
 from tests.support.servers import Process, eventually
-from tests.tools.support import SAMPLES, call, tools_of, worker_process
+from tests.tools.support import ORDER, SAMPLES, call, tools_of, worker_process
 
 
 def worker_of(server, *tools, key=None, **options):
@@ -77,13 +78,14 @@ async def test_a_bad_offer_is_refused(host):
         ([pb.Tool(name="a", parameters_json='{"type": "strin"}')], errors.InvalidRequestError),
         ([pb.Tool(name="a", parameters_json="[" * 10_000)], errors.InvalidRequestError),
         ([pb.Tool(name="a", timeout_seconds=float("nan"))], errors.InvalidRequestError),
-        ([pb.Tool(name=f"t{n}") for n in range(1001)], errors.LimitError),
     ]:
         with pytest.raises(error):
             async with bare_worker(server, *tools):
                 pass
     with pytest.raises(errors.AlreadyExistsError, match="shared tool"):
         await worker_of(server).serve()
+    with pytest.raises(errors.InvalidRequestError, match=r"1,000 tools .* has 1,001"):
+        await worker_of(server, *(segue.tool(name=f"t{n}")(lambda: "") for n in range(1001))).serve()
 
 
 async def test_a_json_schema_is_checked_and_its_defaults_filled_before_the_call(host, site):
@@ -104,6 +106,67 @@ async def test_a_json_schema_is_checked_and_its_defaults_filled_before_the_call(
         assert json.loads(sent.request.arguments_json) == {"code": "aa", "unit": "C"}
         pending.cancel()
         assert (await anext(responses)).cancel_id == sent.id
+
+
+def doubling(levels):
+    """A schema of a few lines, whose `$ref`s have 2 ** levels paths."""
+    steps = {str(n): {"allOf": [{"$ref": f"#/$defs/{n + 1}"}] * 2} for n in range(levels)}
+    return {"$ref": "#/$defs/0", "$defs": steps | {str(levels): {}}}
+
+
+async def test_a_check_that_would_take_hours_ends_and_holds_up_no_other_tenant(host, monkeypatch):
+    monkeypatch.setattr(checker, "SECONDS", 1)
+    monkeypatch.setattr(checker, "SECONDS_A_MIB", 0)
+    backtracks, word = "^(a+)+$", "a" * 60 + "!"
+    slow = {
+        "names": ({"patternProperties": {backtracks: {}}}, {word: 1}),
+        "dialect": (
+            {
+                "properties": {
+                    "a": {"$schema": "http://json-schema.org/draft-07/schema#", "pattern": backtracks}
+                }
+            },
+            {"a": word},
+        ),
+        "refs": (doubling(60), {}),
+        "unique": ({"properties": {"a": {"uniqueItems": True}}}, {"a": [{"n": n} for n in range(30_000)]}),
+    }
+    tools = [pb.Tool(name=name, parameters_json=json.dumps(schema)) for name, (schema, _) in slow.items()]
+    spelt = json.dumps(slow["names"][0]).replace("pattern", r"\u0070attern")
+    tools, slow["spelt"] = [*tools, pb.Tool(name="spelt", parameters_json=spelt)], slow["names"]
+    server = await host(python=[SAMPLES])
+    acme = server.acting(key=await server.create_key("acme"))
+    async with bare_worker(server, *tools):
+        calls = [
+            asyncio.create_task(call(server, name, **arguments)) for name, (_, arguments) in slow.items()
+        ]
+        assert (await call(acme, "order", **ORDER)).success
+        assert not all(each.done() for each in calls)
+        for result in await asyncio.gather(*calls):
+            assert (result.error.reason, result.outcome_unknown) == (pb.ERROR_REASON_LIMIT, False)
+            assert "took over 1 s" in result.message
+    long_to_read = {"required": [{"n": n} for n in range(30_000)], "allOf": [{}] * 100_000}
+    with pytest.raises(errors.InvalidRequestError, match="took over 1 s"):
+        async with bare_worker(server, pb.Tool(name="a", parameters_json=json.dumps(long_to_read))):
+            pass
+
+
+async def test_odd_schemas_and_values_fail_the_call_with_their_cause(host):
+    server = await host({"limits": {"request_bytes": 100_000}})
+    for schema, arguments, cause in [
+        ({"patternProperties": {"(": {}}}, '{"a": 1}', "schema is broken"),
+        ({"$ref": "#/minimum", "minimum": 1}, "{}", "schema is broken"),
+        ({}, '{"a": 1e999}', "arguments are bad"),
+        ({"additionalProperties": {"type": "string"}}, r'{"\ud800": 1}', "is not of type 'string'"),
+        (
+            {"properties": {"a": {"items": {"properties": {"b": {"default": "x" * 10_000}}}}}},
+            json.dumps({"a": [{}] * 1000}),
+            "too much memory",
+        ),
+    ]:
+        async with bare_worker(server, pb.Tool(name="odd", parameters_json=json.dumps(schema))):
+            request = pb.CallToolRequest(name="odd", arguments_json=arguments)
+            assert cause in (await server.toolhost.call_tool(request)).result.message
 
 
 async def test_workers_share_the_load_and_the_newest_defines_a_tool(host):

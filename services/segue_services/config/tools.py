@@ -89,8 +89,8 @@ class WebConfig(Section):
 class BrowserConfig(Section):
     executable: Path | None = None
     """Chromium or Chrome. By default the one on PATH, else Playwright's own."""
-    contexts: PositiveInt = 8
-    """Agents that may browse at once. Others wait."""
+    contexts: PositiveInt = 16
+    """Agents that may browse at once. One tenant gets half of them at most."""
     idle_seconds: PositiveFloat = 300
     """After which an unused context is closed."""
 

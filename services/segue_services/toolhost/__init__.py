@@ -8,6 +8,7 @@ from segue.errors import ConfigError
 from segue.tools import Tool
 from segue_services.config import Config
 from segue_services.store import Stores
+from segue_services.toolhost.arguments.checker import Checker
 from segue_services.toolhost.catalog import BUILT_IN, Catalog
 from segue_services.toolhost.documents.convert import Converter
 from segue_services.toolhost.documents.library import Library
@@ -39,6 +40,7 @@ async def open_toolhost(config: Config, stores: Stores) -> AsyncIterator[ToolHos
         lookups.append(tavily.web_search)
     async with AsyncExitStack() as stack:
         await stack.enter_async_context(open_python_tools(settings.python, catalog))
+        checker = await stack.enter_async_context(aclosing(Checker(config.limits)))
         browsers = await stack.enter_async_context(aclosing(Browsers(settings, guard, workers)))
         tools = [Tool(lookup, idempotent=True) for lookup in lookups]
         for definition, run in [*((tool.definition, tool.run) for tool in tools), *browsers.tools()]:
@@ -50,7 +52,7 @@ async def open_toolhost(config: Config, stores: Stores) -> AsyncIterator[ToolHos
             from segue_services.toolhost.workers.cluster import open_relay
 
             await stack.enter_async_context(open_relay(stores.redis, workers))
-        yield ToolHost(config.limits, catalog, workers, library, browsers)
+        yield ToolHost(config.limits, catalog, checker, workers, library, browsers)
 
 
 def _check_options(names: Collection[str], catalog: Catalog, servers: Collection[str]) -> None:

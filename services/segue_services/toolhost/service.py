@@ -9,6 +9,7 @@ from prometheus_client import Histogram
 from segue import pb
 from segue.errors import (
     InvalidRequestError,
+    LimitError,
     PermissionDeniedError,
     ToolExecutionError,
     ToolNotFoundError,
@@ -20,13 +21,12 @@ from segue_services.core.ids import new_id
 from segue_services.core.metrics import labelled
 from segue_services.core.paging import cut_page, page_key, page_size
 from segue_services.core.tracing import span
+from segue_services.toolhost.arguments.checker import Checker
 from segue_services.toolhost.catalog import Catalog, Hosted
 from segue_services.toolhost.documents.library import Library
 from segue_services.toolhost.web.browsers import Browsers
 from segue_services.toolhost.workers.pool import WorkerPool
 from segue_services.toolhost.workers.stream import serve_worker
-
-LARGE_ARGUMENTS = 20_000  # bytes, past which they are checked off the event loop
 
 _DURATION = Histogram(
     "segue_tool_duration_seconds",
@@ -38,10 +38,17 @@ _DURATION = Histogram(
 
 class ToolHost:
     def __init__(
-        self, limits: Limits, catalog: Catalog, workers: WorkerPool, library: Library, browsers: Browsers
+        self,
+        limits: Limits,
+        catalog: Catalog,
+        checker: Checker,
+        workers: WorkerPool,
+        library: Library,
+        browsers: Browsers,
     ) -> None:
         self._limits = limits
         self._catalog = catalog
+        self._checker = checker
         self._workers = workers
         self._library = library
         self._browsers = browsers
@@ -91,7 +98,7 @@ class ToolHost:
         return pb.CallToolResponse(result=result)
 
     def connect(self, requests: AsyncIterator[pb.ConnectRequest]) -> AsyncGenerator[pb.ConnectResponse, None]:
-        return serve_worker(requests, self._workers, self._catalog)
+        return serve_worker(requests, self._workers, self._catalog, self._checker)
 
     async def add_documents(self, request: pb.AddDocumentsRequest) -> pb.AddDocumentsResponse:
         return pb.AddDocumentsResponse(
@@ -113,15 +120,10 @@ class ToolHost:
         return {name: tool for name, tool in found.items() if tool and tool.serves(tenant)}
 
     async def _run(self, tool: Hosted, call: pb.CallToolRequest) -> pb.ToolResult:
-        from segue_services.toolhost.arguments import checked_arguments
-
-        check = tool.definition.parameters_json, call.arguments_json, self._limits.nesting
+        schema_json = tool.definition.parameters_json
         try:
-            large = len(call.arguments_json) > LARGE_ARGUMENTS
-            call.arguments_json = (
-                await asyncio.to_thread(checked_arguments, *check) if large else checked_arguments(*check)
-            )
-        except InvalidRequestError as error:
+            call.arguments_json = await self._checker.check(call.name, schema_json, call.arguments_json)
+        except (InvalidRequestError, LimitError) as error:
             return failure(call.name, error)
         seconds = tool.definition.timeout_seconds or self._limits.tool_timeout
         try:

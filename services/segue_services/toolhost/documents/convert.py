@@ -13,6 +13,7 @@ from segue.errors import InvalidRequestError, LimitError
 from segue_services.config.tools import DocumentsConfig
 from segue_services.toolhost.documents import extract
 from segue_services.toolhost.documents.pages import PAGE_LENGTH, split_pages
+from segue_services.toolhost.places import Places
 
 PROCESSES = 4
 
@@ -20,7 +21,7 @@ PROCESSES = 4
 class Converter:
     def __init__(self, config: DocumentsConfig) -> None:
         self._config = config
-        self._room = asyncio.Semaphore(PROCESSES)
+        self._places = Places(PROCESSES)
 
     async def pages_of(self, file: pb.File) -> list[str]:
         kind = PurePosixPath(file.name).suffix.lower().removeprefix(".")
@@ -41,7 +42,7 @@ class Converter:
         """The title and the pages of a file, whose `kind` is one that `extract` knows."""
         seconds = self._config.convert_seconds
         try:
-            async with self._room, asyncio.timeout(seconds):
+            async with self._places.take(), asyncio.timeout(seconds):
                 status, output = await self._run(kind, data)
         except TimeoutError:
             raise LimitError(

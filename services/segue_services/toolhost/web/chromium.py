@@ -10,11 +10,14 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from segue.errors import ConfigError
+from segue.errors import ConfigError, LimitError
 from segue_services.config.tools import BrowserConfig
+from segue_services.toolhost.places import Places
 
 if TYPE_CHECKING:
     from playwright.async_api import Browser, BrowserContext
+
+WAIT_SECONDS = 30  # for a free context, which leaves time to load a page before the call times out
 
 _PROGRAMS = (
     "chromium",
@@ -38,7 +41,7 @@ _ARGUMENTS = (
 class Chromium:
     def __init__(self, config: BrowserConfig) -> None:
         self._executable = config.executable or next(filter(None, map(shutil.which, _PROGRAMS)), None)
-        self._room = asyncio.Semaphore(config.contexts)
+        self._places = Places(config.contexts)
         self._lock = asyncio.Lock()
         self._running = AsyncExitStack()
         self._browser: Browser | None = None
@@ -52,7 +55,13 @@ class Chromium:
     @asynccontextmanager
     async def context(self, proxy: str) -> AsyncIterator["BrowserContext"]:
         """A context with no cookies or storage, whose every connection goes through `proxy`."""
-        async with self._room:
+        async with AsyncExitStack() as stack:
+            try:
+                await stack.enter_async_context(self._places.take(WAIT_SECONDS))
+            except TimeoutError:
+                raise LimitError(
+                    "No browser is free (tools.browser.contexts), so the page was not opened. Try again."
+                ) from None
             self._users += 1
             try:
                 context = await (await self._launched()).new_context(

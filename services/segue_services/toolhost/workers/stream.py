@@ -12,6 +12,7 @@ from segue.tools import TOOL_NAME
 from segue_services.core.caller import DEFAULT_TENANT, current_caller
 from segue_services.core.ids import check_id, new_id, now_micros
 from segue_services.core.metrics import labelled
+from segue_services.toolhost.arguments.checker import Checker
 from segue_services.toolhost.catalog import Catalog
 from segue_services.toolhost.workers.pool import Link, WorkerPool, lost
 
@@ -23,9 +24,9 @@ _WORKERS.labels(DEFAULT_TENANT)
 
 
 async def serve_worker(
-    requests: AsyncIterator[pb.ConnectRequest], pool: WorkerPool, catalog: Catalog
+    requests: AsyncIterator[pb.ConnectRequest], pool: WorkerPool, catalog: Catalog, checker: Checker
 ) -> AsyncGenerator[pb.ConnectResponse, None]:
-    offer = await _accept(await anext(requests, pb.ConnectRequest()), catalog)
+    offer = await _accept(await anext(requests, pb.ConnectRequest()), catalog, checker)
     stream = _Stream(offer, pool)
     reader = asyncio.create_task(stream.read(requests))
     try:
@@ -38,21 +39,29 @@ async def serve_worker(
         stream.end()
 
 
-async def _accept(first: pb.ConnectRequest, catalog: Catalog) -> pb.WorkerOffer:
+async def _accept(first: pb.ConnectRequest, catalog: Catalog, checker: Checker) -> pb.WorkerOffer:
+    """A bad offer is never a `LimitError`: to a worker, that means a rate limit, and so another try."""
     hello = first.hello
     if not hello.tools:
         raise InvalidRequestError("A worker's first message must be a hello with at least one tool.")
     if len(hello.tools) > MOST_TOOLS or hello.ByteSize() > MOST_HELLO_BYTES:
-        raise LimitError(f"A worker may offer {MOST_TOOLS} tools, in {MOST_HELLO_BYTES} bytes in all.")
+        raise InvalidRequestError(
+            f"A worker may offer {MOST_TOOLS:,} tools in {MOST_HELLO_BYTES:,} bytes, and this one has"
+            f" {len(hello.tools):,} in {hello.ByteSize():,}. Share them among several workers."
+        )
     check_id("A worker's name", hello.name)
-    await asyncio.to_thread(_check_tools, hello, catalog)
+    _check_tools(hello, catalog)
+    for tool in hello.tools:
+        try:
+            await checker.check(tool.name, tool.parameters_json)
+        except LimitError as error:
+            raise InvalidRequestError(str(error)) from None
+        await asyncio.sleep(0)  # quick checks add up
     tenant = current_caller().tenant
     return pb.WorkerOffer(id=new_id("worker"), tenant=tenant, hello=hello, connect_micros=now_micros())
 
 
 def _check_tools(hello: pb.WorkerHello, catalog: Catalog) -> None:
-    from segue_services.core.schemas import compile_schema
-
     names = set()
     for tool in hello.tools:
         name = tool.name
@@ -67,12 +76,6 @@ def _check_tools(hello: pb.WorkerHello, catalog: Catalog) -> None:
         names.add(name)
         tool.origin = "worker"
         tool.parameters_json = tool.parameters_json or '{"type":"object","properties":{}}'
-        try:
-            compile_schema(tool.parameters_json)
-        except ValueError as error:
-            raise InvalidRequestError(
-                f"Tool {name}: parameters_json is not a JSON Schema: {error}."
-            ) from None
 
 
 class _Stream:

@@ -1,0 +1,105 @@
+"""Runs `check`: here when it is sure to be quick, and otherwise in a child process with a time limit.
+
+A small schema or value can keep a validator busy for hours. A thread could not be stopped, and would share
+the GIL with every tenant's calls.
+"""
+
+import asyncio
+import json
+import re
+import sys
+from asyncio.subprocess import DEVNULL, PIPE, Process
+from contextlib import suppress
+from pathlib import Path
+
+import orjson
+
+from segue.errors import InvalidRequestError, LimitError
+from segue_services.config.limits import MIB, Limits
+from segue_services.toolhost.places import Places
+
+PROCESSES = 4
+SECONDS, SECONDS_A_MIB = 3, 20
+QUICK_PAIRS = 500  # of a part of the schema and a part of the arguments
+QUICK_SCHEMA_PARTS = 100
+# Without these keywords, each such pair is compared once at most. An escape could spell any of them.
+_UNBOUNDED = re.compile(r'"(pattern|\$ref|\$dynamicRef|\$recursiveRef|uniqueItems|unevaluated)|\\u00[0-7]')
+_PROGRAM = Path(__file__).with_name("check.py")
+
+
+class Checker:
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self._places = Places(PROCESSES)
+        self._idle: list[Process] = []
+
+    async def check(self, tool: str, schema_json: str, arguments_json: str | None = None) -> str:
+        """The arguments with their defaults. With none, only the schema is checked."""
+        parameters = schema_json, arguments_json, self._limits.nesting
+        seconds = SECONDS + SECONDS_A_MIB * (len(schema_json) + len(arguments_json or "")) // MIB
+        try:
+            if _is_quick(schema_json, arguments_json):
+                from segue_services.toolhost.arguments.check import check
+
+                return check(*parameters)
+            async with self._places.take():
+                answer = await self._ask(orjson.dumps([seconds, *parameters]))
+            if answer.startswith('"'):
+                raise ValueError(json.loads(answer))
+        except ValueError as error:
+            fault = str(error).encode(errors="replace").decode()  # it may quote a lone surrogate
+            raise InvalidRequestError(f"Tool {tool}: {fault}.") from None
+        if not answer:
+            raise LimitError(
+                f"Tool {tool}: the check against its schema took over {seconds} s, or too much memory."
+                " Use a simpler schema, or smaller arguments."
+            )
+        return answer
+
+    async def aclose(self) -> None:
+        while self._idle:
+            await _end(self._idle.pop())
+
+    async def _ask(self, question: bytes) -> str:
+        """A child's answer, which is empty when the child ended or said too much."""
+        self._idle = [child for child in self._idle if child.returncode is None]
+        child = self._idle.pop() if self._idle else await self._start()
+        assert child.stdin and child.stdout
+        try:
+            child.stdin.write(question + b"\n")
+            answer = await child.stdout.readuntil()
+        except BaseException as error:
+            await _end(child)
+            if isinstance(error, EOFError | asyncio.LimitOverrunError):
+                return ""
+            raise
+        self._idle.append(child)
+        return answer.decode().rstrip()
+
+    async def _start(self) -> Process:
+        return await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", _PROGRAM),
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=DEVNULL,
+            limit=3 * self._limits.request_bytes,  # an answer is ASCII, with escapes
+            start_new_session=True,  # so that Ctrl-C reaches only the server
+        )
+
+
+async def _end(child: Process) -> None:
+    with suppress(ProcessLookupError):
+        child.kill()
+    await child.communicate()
+
+
+def _is_quick(schema_json: str, arguments_json: str | None) -> bool:
+    parts = _parts(schema_json)
+    if parts > QUICK_SCHEMA_PARTS or arguments_json is None:
+        return parts <= QUICK_SCHEMA_PARTS
+    return parts * _parts(arguments_json) <= QUICK_PAIRS and not _UNBOUNDED.search(schema_json)
+
+
+def _parts(json_text: str) -> int:
+    """No fewer than its values, with a long string counted as several."""
+    return 1 + sum(map(json_text.count, ",[{")) + len(json_text) // 200
