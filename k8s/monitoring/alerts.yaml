@@ -52,6 +52,13 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: 'No {{ or $labels.component "segue" }} process answers Prometheus.'
+      - alert: SegueStoreDown
+        # Without Redis the pods stay ready, so nothing else shows that outage.
+        expr: count by (store) (segue_store_up == 0)
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} of segue's processes cannot use {{ $labels.store }}."
       - alert: SegueCallsFailing
         expr: >-
           sum by (service) (rate(segue_rpcs_total{code=~"INTERNAL|UNAVAILABLE"}[5m]))

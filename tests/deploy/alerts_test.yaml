@@ -99,6 +99,19 @@ tests:
           - exp_labels: {service: memory, severity: critical}
             exp_annotations: {summary: 10% of the calls to the memory service fail.}
 
+  - name: a store that stays away raises an alert, and a restart does not
+    interval: 30s
+    input_series:
+      - {series: 'segue_store_up{store="redis", instance="a"}', values: 1 0+0x8}
+      - {series: 'segue_store_up{store="redis", instance="b"}', values: 1 0+0x8}
+      - {series: 'segue_store_up{store="postgres", instance="a"}', values: 1+0x5 0 1 1}
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: SegueStoreDown
+        exp_alerts:
+          - exp_labels: {store: redis, severity: critical}
+            exp_annotations: {summary: 2 of segue's processes cannot use redis.}
+
   - name: runs that keep failing raise an alert
     interval: 1m
     input_series:

@@ -1,7 +1,7 @@
 import asyncio
 
 from segue import pb
-from segue_services.journal import upkeep
+from segue_services.journal import dispatch, upkeep
 from segue_services.journal.feed import stream_key
 from tests.support.provider import Reply
 from tests.support.runs import clerk, events_of, folded, run_of, stored, turn, watch
@@ -53,6 +53,40 @@ async def test_losing_redis_loses_no_run_and_no_text(serve, provider, cluster, r
     await eventually(lambda: provider.open_streams)
     await owner.stop()
     assert (await run_of(watch(other, run_id))).output == "Taken over."
+
+
+async def test_sigterm_hands_runs_over_while_redis_is_silent(launch, serve, provider, cluster, redis_server):
+    provider.plays(Reply(wait=60), "Taken over.")
+    owner = await launch(cluster | {"runs": {"takeover_seconds": 600}})
+    run_id = (await events_of(turn(owner), until="model_call"))[0].run_id
+    await eventually(lambda: provider.open_streams and redis_server.command("KEYS", "*:workers"))
+    redis_server.freeze()
+    other = await serve(clerk() | cluster)
+    assert await asyncio.wait_for(owner.terminate(), 30) == 0
+    assert (await run_of(watch(other, run_id))).output == "Taken over."
+    assert "Traceback" not in owner.output and '"docket' not in owner.output
+    redis_server.stop()
+
+
+async def test_hundreds_of_runs_are_offered_at_once_also_to_a_redis_that_lost_all(redis_server, monkeypatch):
+    monkeypatch.setattr(dispatch, "OFFER_SECONDS", 60)
+    taken, kind = [], pb.RUN_KIND_TEAM
+
+    async def resume(run_id):
+        taken.append(run_id)
+
+    replica = dispatch.Dispatch(redis_server.url, resume)
+    serving = asyncio.create_task(replica.serve(kind))
+    assert await replica.requeue("first", kind)
+    await eventually(lambda: taken)
+    redis_server.stop()
+    await asyncio.to_thread(redis_server.start)
+    runs = [f"run_{number}" for number in range(200)]
+    assert all(await asyncio.gather(*(replica.requeue(run_id, kind) for run_id in runs)))
+    await eventually(lambda: set(taken) == {"first", *runs})
+    serving.cancel()
+    await asyncio.wait([serving])
+    await replica.close()
 
 
 async def test_a_run_rides_out_a_postgres_restart(serve, provider):

@@ -1,6 +1,7 @@
 import pytest
 
 from segue import errors, pb
+from tests.support.servers import eventually
 
 LIMITED = {"tenants": {"shop": {"requests_per_minute": 4}}}
 
@@ -39,6 +40,19 @@ async def test_replicas_share_a_limit_and_keep_their_own_while_redis_is_down(ser
     redis_server.stop()
     clock.now += 60
     assert await admitted(replicas[0].acting(key), 5) == 4
+
+
+async def test_a_redis_that_failed_is_left_alone_for_a_while(serve, clock, redis_server):
+    config = {"tenants": {"default": {"requests_per_minute": 100}}, "redis_url": redis_server.url}
+    server = await serve(config, services=["memory"])
+    redis_server.stop()
+    await admitted(server, 1)
+    redis_server.start()
+    await admitted(server, 1)
+    assert not redis_server.command("KEYS", "segue:rate:*")
+    clock.now += 10
+    await admitted(server, 1)
+    await eventually(lambda: redis_server.command("KEYS", "segue:rate:*"))
 
 
 async def test_a_run_can_be_cancelled_past_the_limit(serve, clock):

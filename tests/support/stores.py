@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 import time
@@ -87,6 +88,13 @@ class Redis(_Store):
         self._process.kill()
         self._process.wait()
 
+    def freeze(self):
+        """From now on it is silent, as when the network drops its packets."""
+        self._process.send_signal(signal.SIGSTOP)
+
     def flush(self):
+        self.command("FLUSHALL")
+
+    def command(self, *words):
         with self._redis.Redis.from_url(self.url) as client:
-            client.flushall()
+            return client.execute_command(*words)

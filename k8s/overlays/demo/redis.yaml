@@ -21,6 +21,7 @@ spec:
         - name: redis
           image: redis:7.4-alpine
           command: [redis-server, --requirepass, $(REDIS_PASSWORD), --save, ""]
+          args: [--maxmemory, 256mb, --maxmemory-policy, volatile-lru]  # it evicts before its pod is killed
           env:
             - name: REDIS_PASSWORD
               valueFrom:

@@ -1,7 +1,6 @@
 """Shares providers' health and concurrency limits between replicas. Without Redis each keeps its own."""
 
 import asyncio
-import logging
 import random
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
@@ -14,8 +13,6 @@ from redis.exceptions import RedisError
 
 from segue_services.core.ids import new_id
 from segue_services.gateway.breaker import Breaker
-
-log = logging.getLogger(__name__)
 
 SYNC_SECONDS = 0.5
 POLL_SECONDS = 0.02
@@ -86,16 +83,16 @@ class Cluster:
                 ours = orjson.dumps([breaker.changed, breaker.open_until, breaker.last_error])
                 await self._redis.set(_key(name, "health"), ours, ex=86_400)
         for name, leases in list(self._leases.items()):
-            if leases:
-                await self._renew([_key(name, "leases")], [LEASE_MILLIS, *leases])
+            if renewed := set(leases):
+                await self._renew([_key(name, "leases")], [LEASE_MILLIS, *renewed])
+                if ended := renewed - leases:  # the renewal may have overtaken their removal
+                    await self._redis.zrem(_key(name, "leases"), *ended)
 
     async def _try(self, command: Awaitable[Any]) -> Any:
         try:
             async with asyncio.timeout(REDIS_SECONDS):
                 result = await command
-        except (RedisError, OSError) as error:
-            if self._reachable:
-                log.warning("Provider limits are per replica until Redis is back (%s).", type(error).__name__)
+        except (RedisError, OSError):
             self._reachable = False
             return None
         self._reachable = True

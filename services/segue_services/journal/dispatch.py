@@ -15,6 +15,9 @@ logger = logging.getLogger(__name__)
 
 _AWAY = (RedisError, OSError)  # OSError includes a timeout
 
+OFFER_SECONDS = 1
+OFFERS_AT_ONCE = 16  # each takes a connection, and Docket's pool refuses the 101st
+
 
 class Dispatch:
     """One docket for each kind of run, since a process takes only the kinds that it serves."""
@@ -27,26 +30,23 @@ class Dispatch:
         self._dockets: dict[int, Docket] = {}
         self._stack = AsyncExitStack()
         self._opening = asyncio.Lock()
+        self._offering = asyncio.Semaphore(OFFERS_AT_ONCE)
 
     async def requeue(self, run_id: str, kind: int) -> bool:
-        """Offers a run to the replicas. False when Redis is away."""
+        """Offers a run to the replicas. False when Redis did not take it in time."""
         try:
-            async with asyncio.timeout(1):
+            async with asyncio.timeout(OFFER_SECONDS), self._offering:
                 await (await self._docket(kind)).add(self._take_over, key=run_id)(run_id)
         except _AWAY as error:
-            logger.warning("Redis is away, so a sweep will find run %s: %r", run_id, error)
+            logger.debug("Run %s is left to the sweep: %r", run_id, error)
             return False
         return True
 
     async def serve(self, kind: int) -> None:
-        """Takes runs of one kind, until cancelled or until Redis fails."""
-        second = timedelta(seconds=1)
-        try:
-            docket = await self._docket(kind)
-            async with Worker(docket, redelivery_timeout=4 * second, reconnection_delay=second) as worker:
-                await worker.run_forever()
-        except _AWAY as error:
-            logger.warning("Redis is away, so runs are found by the sweep alone: %r", error)
+        """Takes runs of one kind until cancelled. The worker rides out Redis's outages by itself."""
+        docket, second = await self._docket(kind), timedelta(seconds=1)
+        async with Worker(docket, redelivery_timeout=4 * second, reconnection_delay=second) as worker:
+            await worker.run_forever()
 
     async def close(self) -> None:
         with suppress(*_AWAY):

@@ -22,6 +22,7 @@ LOOK_SECONDS = 0.25  # for cancels and decisions that came through another proce
 TEXT_BATCH_SECONDS = 0.5
 SWEEP_SECONDS = 1
 PRUNE_SECONDS = 600
+END_SECONDS = 0.5
 
 
 class Upkeep:
@@ -147,6 +148,6 @@ def _every(seconds: float, chore: Callable[[], Awaitable[None]]) -> asyncio.Task
 
 
 async def _end(tasks: list[asyncio.Task[None]]) -> None:
-    for task in tasks:
-        task.cancel()
-    await asyncio.gather(*tasks, return_exceptions=True)
+    """Cancels again and again, since a Docket worker that is stopping waits on a silent Redis for ever."""
+    while running := [task for task in tasks if task.cancel()]:
+        await asyncio.wait(running, timeout=END_SECONDS)

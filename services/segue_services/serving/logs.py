@@ -20,6 +20,7 @@ def configure_logs(config: ServerConfig) -> None:
     handler.setFormatter(_Formatter(as_json, quote_exceptions=config.log_level == "debug"))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("segue_services").setLevel(config.log_level.upper())
+    logging.getLogger("docket").setLevel(logging.CRITICAL)  # it logs stacks all through a Redis outage
     logging.captureWarnings(True)
 
 

@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections import Counter
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from segue.errors import LimitError
@@ -15,6 +14,7 @@ if TYPE_CHECKING:
 
 WINDOW_SECONDS = 60
 REDIS_SECONDS = 0.5
+ALONE_SECONDS = 5  # after Redis has failed, so that a silent one does not slow every call
 
 
 class RateLimits:
@@ -23,6 +23,7 @@ class RateLimits:
     def __init__(self, config: Config, redis: "Redis | None") -> None:
         self._config = config
         self._redis = redis
+        self._alone_until = 0.0
         self._window = 0
         self._counts: Counter[str] = Counter()
 
@@ -44,13 +45,16 @@ class RateLimits:
             )
 
     async def _count_shared(self, key: str) -> int:
-        if self._redis:
-            from redis import RedisError
+        if not self._redis or time.time() < self._alone_until:
+            return 0
+        from redis import RedisError
 
-            with suppress(RedisError, TimeoutError):
-                async with asyncio.timeout(REDIS_SECONDS):
-                    batch = self._redis.pipeline()
-                    batch.incr(key)
-                    batch.expire(key, 2 * WINDOW_SECONDS)
-                    return int((await batch.execute())[0])
-        return 0
+        batch = self._redis.pipeline()
+        batch.incr(key)
+        batch.expire(key, 2 * WINDOW_SECONDS)
+        try:
+            async with asyncio.timeout(REDIS_SECONDS):
+                return int((await batch.execute())[0])
+        except (RedisError, OSError):
+            self._alone_until = time.time() + ALONE_SECONDS
+            return 0

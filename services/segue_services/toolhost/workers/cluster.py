@@ -1,43 +1,39 @@
 """Lets a worker on one replica serve calls made on any other.
 
-Replicas talk over Redis channels and store nothing, so a flush loses nothing and no content is left behind.
+Each replica repeats its roster as a heartbeat, so a Redis that lost everything is soon up to date.
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 from redis.asyncio import Redis
-from redis.exceptions import RedisError
 
 from segue import pb
-from segue_services.core.ids import new_id
+from segue_services.toolhost.workers.channels import AWAY, PATIENCE_SECONDS, RETRY_SECONDS, Channels
 from segue_services.toolhost.workers.pool import Link, NotDeliveredError, WorkerPool, lost
 
 BEAT_SECONDS = 1.0
 MISSED_BEATS = 5  # after which a replica counts as dead
-RETRY_SECONDS = 0.1
-REPLY_SECONDS = 15  # how long a result waits for Redis, or its caller, to come back
 REMEMBER_SECONDS = 60  # how long a call that arrives again is known for a repeat
 
 
 @dataclass
 class _Peer:
+    id: str
     links: dict[str, Link] = field(default_factory=dict)
     answers: dict[str, asyncio.Future[pb.ReplicaMessage | None]] = field(default_factory=dict)
+    heard: asyncio.Event = field(default_factory=asyncio.Event)  # since Redis was last away
     missed: int = 0
 
 
 class _Relay:
     def __init__(self, redis: Redis, pool: WorkerPool) -> None:
-        self._redis = redis
+        self._channels = Channels(redis)
         self._pool = pool
-        self._id = new_id("replica")
-        # Channels are common to all of a server's databases, so the name holds this one's number.
-        self._everyone = f"segue:{redis.connection_pool.connection_kwargs.get('db', 0)}:tools"
         self._peers: dict[str, _Peer] = {}
         self._served: dict[str, asyncio.Task[None] | None] = {}
         self._tasks: set[asyncio.Task[None]] = set()
@@ -57,50 +53,36 @@ class _Relay:
         task.add_done_callback(self._tasks.discard)
         return task
 
-    async def _publish(self, to: str, message: pb.ReplicaMessage) -> int | None:
-        """How many replicas got it, or None when that is unknown. An empty `to` means all."""
-        message.replica = self._id
-        with suppress(RedisError, OSError):
-            return int(await self._redis.publish(self._everyone + to, message.SerializeToString()))
-        return None
-
-    async def _insist(self, to: str, message: pb.ReplicaMessage) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(REPLY_SECONDS):
-                while not await self._publish(to, message):
-                    await asyncio.sleep(RETRY_SECONDS)
-
     async def _beat(self) -> None:
         changed = self._pool.changed
         while True:
             changed.clear()
             roster = pb.WorkerRoster(workers=[link.offer for link in self._pool.here.values()])
-            await self._publish("", pb.ReplicaMessage(roster=roster))
+            await self._channels.send("", pb.ReplicaMessage(roster=roster))
             with suppress(TimeoutError):
                 async with asyncio.timeout(BEAT_SECONDS):
                     await changed.wait()
 
     async def _listen(self) -> None:
         while True:
-            with suppress(RedisError, OSError):
-                async with self._redis.pubsub(ignore_subscribe_messages=True) as channels:
-                    await channels.subscribe(self._everyone, self._everyone + self._id)
+            with suppress(*AWAY):
+                async with self._channels.subscribed() as next_message:
                     self._pool.changed.set()
-                    await self._read(channels)
+                    await self._read(next_message)
+            for peer in self._peers.values():
+                peer.heard.clear()
             await asyncio.sleep(RETRY_SECONDS)
 
-    async def _read(self, channels: Any) -> None:
-        """Returns when even this replica's own beats stay away, which means a dead connection."""
+    async def _read(self, next_message: Callable[[], Awaitable[pb.ReplicaMessage]]) -> None:
+        """Peers age by this replica's own beats, and so only while Redis is known to work."""
         clock = asyncio.get_running_loop().time
-        heard = aged = clock()
-        while clock() - heard < MISSED_BEATS * BEAT_SECONDS:
-            if not (item := await channels.get_message(timeout=BEAT_SECONDS)):
-                continue
-            heard, message = clock(), pb.ReplicaMessage.FromString(item["data"])
-            if message.replica != self._id:
+        aged = clock()
+        while True:
+            message = await next_message()
+            if message.replica != self._channels.replica:
                 self._receive(message)
-            elif heard - aged > BEAT_SECONDS * 0.9:  # peers age only while Redis is known to work
-                aged = heard
+            elif clock() - aged > BEAT_SECONDS * 0.9:
+                aged = clock()
                 self._age_peers()
 
     def _receive(self, message: pb.ReplicaMessage) -> None:
@@ -119,13 +101,14 @@ class _Relay:
     def _update(self, replica: str, roster: pb.WorkerRoster) -> None:
         if replica not in self._peers:
             self._pool.changed.set()  # a newcomer needs this replica's roster at once
-        peer = self._peers.setdefault(replica, _Peer())
+        peer = self._peers.setdefault(replica, _Peer(replica))
         peer.missed = 0
+        peer.heard.set()
         offers = {offer.id: offer for offer in roster.workers}
         for worker_id in peer.links.keys() - offers:
             self._withdraw(peer, worker_id)
         for worker_id in offers.keys() - peer.links:
-            peer.links[worker_id] = Link(offers[worker_id], partial(self._call, replica, worker_id))
+            peer.links[worker_id] = Link(offers[worker_id], partial(self._call, peer, worker_id))
             self._pool.add(peer.links[worker_id], here=False)
 
     def _age_peers(self) -> None:
@@ -142,17 +125,42 @@ class _Relay:
         if link := peer.links.pop(worker_id, None):
             self._pool.remove(link)
 
-    async def _call(self, replica: str, worker_id: str, call: pb.WorkerCall) -> pb.ToolResult:
-        """Sends a call to another replica's worker."""
-        peer, message = self._peers[replica], pb.ReplicaMessage(worker_id=worker_id, call=call)
+    async def _call(self, peer: _Peer, worker_id: str, call: pb.WorkerCall) -> pb.ToolResult:
+        """Calls another replica's worker. While Redis is away, one of this replica stands in if it can."""
+        if not peer.heard.is_set():
+            if stand_in := self._stand_in(peer.links[worker_id], call.request.name):
+                return await stand_in.call(call)
+            await self._wait_to_hear(peer)
+            if worker_id not in peer.links:
+                raise NotDeliveredError
+        return await self._relay(peer, worker_id, call)
+
+    def _stand_in(self, far: Link, tool: str) -> Link | None:
+        near = (link for link in self._pool.here.values() if link.offer.tenant == far.offer.tenant)
+        alike = (link for link in near if link.tools.get(tool) == far.tools[tool])
+        return min(alike, key=Link.load, default=None)
+
+    async def _wait_to_hear(self, peer: _Peer) -> None:
+        """When Redis stays away, gives up the other replicas' workers until their rosters come again."""
+        try:
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                await peer.heard.wait()
+        except TimeoutError:
+            for other in self._peers.values():
+                if not other.heard.is_set():
+                    for worker_id in [*other.links]:
+                        self._withdraw(other, worker_id)
+
+    async def _relay(self, peer: _Peer, worker_id: str, call: pb.WorkerCall) -> pb.ToolResult:
+        message = pb.ReplicaMessage(worker_id=worker_id, call=call)
         answer = peer.answers[call.id] = asyncio.get_running_loop().create_future()
         try:
-            receivers = await self._publish(replica, message)
+            receivers = await self._channels.send(peer.id, message)
             if receivers is None:
-                await self._insist(replica, message)
+                await self._channels.insist(peer.id, message)
             reply = pb.ReplicaMessage(refused_id=call.id) if receivers == 0 else await answer
         except asyncio.CancelledError:
-            self._spawn(self._insist(replica, pb.ReplicaMessage(cancel_id=call.id)))
+            self._spawn(self._channels.insist(peer.id, pb.ReplicaMessage(cancel_id=call.id)))
             raise
         finally:
             del peer.answers[call.id]
@@ -170,7 +178,7 @@ class _Relay:
                 reply = pb.ReplicaMessage(result=pb.WorkerResult(id=call_id, result=result))
             else:
                 reply = pb.ReplicaMessage(refused_id=call_id)
-            await self._insist(message.replica, reply)
+            await self._channels.insist(message.replica, reply)
         finally:
             self._served[call_id] = None
             asyncio.get_running_loop().call_later(REMEMBER_SECONDS, self._served.pop, call_id)
