@@ -136,7 +136,10 @@ class Answer:
 
 
 async def ask(gateway, *messages, **fields):
-    answer, request = Answer(), pb.GenerateRequest(messages=messages or [user("Hi.")], **fields)
+    answer, request = (
+        Answer(),
+        pb.GenerateRequest(messages=messages or [user("Hi.")], **{"report_attempts": True} | fields),
+    )
     answer.text = request.written_text
     try:
         async with aclosing(gateway.generate(request)) as frames:

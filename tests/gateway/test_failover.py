@@ -286,7 +286,7 @@ async def test_the_first_token_does_not_wait_for_a_second(pair, raw):
     raw.plays(breaks("One", ending="hang"))
     frames = pair.generate(pb.GenerateRequest(messages=[user("Hi.")]))
     async with asyncio.timeout(20):
-        assert [(await anext(frames)).text_delta.text for _ in range(2)] == ["", "One"]
+        assert (await anext(frames)).text_delta.text == "One"
     await frames.aclose()
 
 
@@ -309,3 +309,14 @@ async def test_each_attempt_is_a_span_without_its_text(pair, raw, monkeypatch):
     )
     assert finished.attributes["gen_ai.response.finish_reasons"] == ("stop",)
     assert "private" not in failed.to_json() + finished.to_json()
+
+
+async def test_attempts_are_reported_only_when_asked_for_and_are_counted_anyway(pair, raw, backup):
+    raw.plays(Raw(sse(chunk("The harbour ")), ending="cut"))
+    backup.plays(says("froze."))
+    answer = await ask(pair, report_attempts=False)
+
+    kinds = [frame.WhichOneof("kind") for frame in answer.frames]
+    assert kinds == ["text_delta", "failover", "text_delta", "result"]
+    assert not any(frame.drawn_tokens for frame in answer.frames)
+    assert answer.result.usage == (await ask(pair)).result.usage

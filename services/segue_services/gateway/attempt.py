@@ -12,6 +12,7 @@ from segue_services.config.limits import Limits
 from segue_services.core.ids import new_id
 from segue_services.core.messages import BYTES_PER_TOKEN, estimate_prompt, estimate_tokens
 from segue_services.core.metrics import bounded
+from segue_services.core.money import cost_of
 from segue_services.gateway import metrics
 from segue_services.gateway.faults import Fault
 from segue_services.gateway.prices import Tariff
@@ -52,9 +53,7 @@ class Attempt:
         )
 
     def estimated_nanos(self) -> int:
-        price = self.tariff.price or pb.Price()
-        nanos = self.input_tokens * price.input_nanos_per_million
-        return (nanos + self.output_tokens * price.output_nanos_per_million) // 10**6
+        return cost_of(self.tariff.price or pb.Price(), self.input_tokens, self.output_tokens)
 
     async def stream(self) -> AsyncGenerator[tuple[str, str], None]:
         """Yields each frame's reasoning and text. A failure ends it quietly, and sets `fault`."""

@@ -95,8 +95,8 @@ class Generation:
     async def _run(
         self, attempt: Attempt, joiner: Joiner, total: pb.Usage
     ) -> AsyncGenerator[pb.GenerateResponse, None]:
-        """Frames of one attempt, from its `model_call` to its `usage`."""
-        target, stopped = attempt.target, None
+        """Frames of one attempt. It is paid for however it ends."""
+        target, reports, stopped = attempt.target, self.request.report_attempts, None
         paid = self.accounts and attempt.tariff.price != pb.Price()
         draw = Draw(self.accounts if paid else [])
         async with target.upstream.slot(self.caller.tenant):
@@ -107,23 +107,18 @@ class Generation:
                     draw.settle(0)
                     raise
                 try:
-                    yield pb.GenerateResponse(model_call=attempt.announcement())
+                    if reports:
+                        yield pb.GenerateResponse(model_call=attempt.announcement())
                     drawn = 0
                     async with aclosing(attempt.stream()) as stream:
                         async for reasoning, text in stream:
-                            tokens = attempt.output_tokens - drawn
-                            frame = joiner.add(text) if text else None
-                            if reasoning:
-                                thought = pb.GenerateResponse(
-                                    reasoning_delta=pb.ReasoningDelta(text=reasoning)
-                                )
-                                if frame:
-                                    yield thought
-                                frame = frame or thought
-                            if tokens > 0:
-                                frame = frame or pb.GenerateResponse()
-                                frame.drawn_tokens, drawn = tokens, drawn + tokens
-                            if frame:
+                            frames = [_thought(reasoning)] if reasoning else []
+                            if text and (frame := joiner.add(text)):
+                                frames.append(frame)
+                            if reports and (tokens := attempt.output_tokens - drawn) > 0:
+                                frames = frames or [pb.GenerateResponse()]
+                                frames[-1].drawn_tokens, drawn = tokens, drawn + tokens
+                            for frame in frames:
                                 yield frame
                             if paid and not attempt.reply.finish:
                                 draw.up_to(attempt.estimated_nanos())
@@ -138,10 +133,15 @@ class Generation:
                     if attempt.sent and not self.caller.run_id:
                         await self.book(self.caller, record)
         add_usage(total, record.usage)
-        yield pb.GenerateResponse(usage=record)
+        if reports:
+            yield pb.GenerateResponse(usage=record)
         if stopped:
             stopped.detail.raw_output = joiner.text
             raise stopped
+
+
+def _thought(text: str) -> pb.GenerateResponse:
+    return pb.GenerateResponse(reasoning_delta=pb.ReasoningDelta(text=text))
 
 
 def _queue_again(queue: list[Turn], turn: Turn, fault: Fault, *, progressed: bool) -> None:

@@ -74,7 +74,7 @@ class Prices:
         config = provider.config
         rates = config.prices.get(model) or config.price or (_FREE if provider.local else None)
         if rates:
-            return Tariff(_price(rates.input, rates.output), config.context_tokens or 0, rates)
+            return Tariff(_flat_price(rates.input, rates.output), config.context_tokens or 0, rates)
         if not (price_id := _price_id(provider)):
             return Tariff(None, config.context_tokens or 0)
         await asyncio.shield(self._load())
@@ -102,11 +102,12 @@ def _listed_tariff(price_id: str, model: str, context_tokens: int | None, minute
     if not (info := _listed(price_id, model)):
         return Tariff(None, context_tokens or 0)
     rates = info.get_prices(datetime.fromtimestamp(minute * 60, UTC))
-    price = _price(rates.input_mtok, rates.output_mtok)
+    # Of a rate that rises with the prompt's length, this takes the lowest.
+    price = _flat_price(*(getattr(rate, "base", rate) or 0 for rate in (rates.input_mtok, rates.output_mtok)))
     return Tariff(price, context_tokens or info.context_window or 0, listed=rates)
 
 
-def _price(*dollars_per_million: Any) -> pb.Price:
-    """Of a rate that rises with the prompt's length, this takes the lowest."""
-    input, output = (int((getattr(rate, "base", rate) or 0) * 10**9) for rate in dollars_per_million)
+@lru_cache(1024)
+def _flat_price(*dollars_per_million: Decimal) -> pb.Price:
+    input, output = (int(rate * 10**9) for rate in dollars_per_million)
     return pb.Price(input_nanos_per_million=input, output_nanos_per_million=output)

@@ -4,7 +4,9 @@ import asyncio
 from collections.abc import Awaitable, Callable
 
 FRAME_SECONDS = 0.049
-BEAT_SECONDS = 0.024  # frames end on a common beat, so that many streams share one wake-up
+BEAT_SECONDS = 0.024  # frames end on a common beat, so that many streams share one timer
+
+_beats: dict[tuple[asyncio.AbstractEventLoop, float], list[asyncio.Future[None]]] = {}
 
 
 class Frames:
@@ -20,9 +22,7 @@ class Frames:
             self._end = asyncio.ensure_future(self._until_end())
             self._end.add_done_callback(self._ended)
         if not self._end.done():
-            loop = self._end.get_loop()
-            self._frame, due = loop.create_future(), loop.time() + FRAME_SECONDS
-            loop.call_at(due - due % BEAT_SECONDS, _finish, self._frame)
+            self._frame = _last_beat_within_a_frame(self._end.get_loop())
             await self._frame
 
     def close(self) -> None:
@@ -36,9 +36,19 @@ class Frames:
             _finish(self._frame)
 
 
-def _finish(frame: asyncio.Future[None]) -> None:
-    if not frame.done():
-        frame.set_result(None)
+def _last_beat_within_a_frame(loop: asyncio.AbstractEventLoop) -> asyncio.Future[None]:
+    beat = (loop.time() + FRAME_SECONDS) // BEAT_SECONDS
+    if (frames := _beats.get((loop, beat))) is None:
+        frames = _beats[loop, beat] = []
+        loop.call_at(beat * BEAT_SECONDS, lambda: _finish(*_beats.pop((loop, beat))))
+    frames.append(loop.create_future())
+    return frames[-1]
+
+
+def _finish(*frames: asyncio.Future[None]) -> None:
+    for frame in frames:
+        if not frame.done():
+            frame.set_result(None)
 
 
 class Watchdog:

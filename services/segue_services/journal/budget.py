@@ -4,14 +4,10 @@ from dataclasses import dataclass
 
 from segue import pb
 from segue.errors import BudgetError
+from segue_services.core.money import cost_of
 
 HIDDEN_REASONING_TOKENS = 256  # reserved for each live call
 _UNLIMITED = 1 << 62
-
-
-def cost_of(price: pb.Price, input_tokens: int, output_tokens: int) -> int:
-    nanos = input_tokens * price.input_nanos_per_million + output_tokens * price.output_nanos_per_million
-    return nanos // 1_000_000
 
 
 @dataclass(slots=True)

@@ -47,6 +47,7 @@ class Model:
             model=desk.agent.model,
             allowed_providers=desk.assignment.allowed_providers,
             output_schema_json=desk.agent.output_schema_json,
+            report_attempts=True,
         )
         desk.become(pb.AGENT_STATUS_THINKING)
         result = await patiently(lambda: self._call(request))

@@ -27,7 +27,7 @@ from segue.v1 import model_pb2 as segue_dot_v1_dot_model__pb2
 from segue.v1 import tool_pb2 as segue_dot_v1_dot_tool__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16segue/v1/gateway.proto\x12\x08segue.v1\x1a\x16segue/v1/message.proto\x1a\x14segue/v1/model.proto\x1a\x13segue/v1/tool.proto\"\xf7\x02\n\x0fGenerateRequest\x12-\n\x08messages\x18\x01 \x03(\x0b\x32\x11.segue.v1.MessageR\x08messages\x12$\n\x05tools\x18\x02 \x03(\x0b\x32\x0e.segue.v1.ToolR\x05tools\x12-\n\x05model\x18\x03 \x01(\x0b\x32\x17.segue.v1.ModelSettingsR\x05model\x12+\n\x11\x61llowed_providers\x18\x04 \x03(\tR\x10\x61llowedProviders\x12\x12\n\x04json\x18\x05 \x01(\x08R\x04json\x12,\n\x12output_schema_json\x18\x06 \x01(\tR\x10outputSchemaJson\x12\x35\n\x0btool_choice\x18\x07 \x01(\x0e\x32\x14.segue.v1.ToolChoiceR\ntoolChoice\x12!\n\x0cwritten_text\x18\x08 \x01(\tR\x0bwrittenText\x12\x17\n\x07\x63\x61ll_id\x18\t \x01(\tR\x06\x63\x61llId\"\xb9\x03\n\x10GenerateResponse\x12\x34\n\ntext_delta\x18\x01 \x01(\x0b\x32\x13.segue.v1.TextDeltaH\x00R\ttextDelta\x12\x34\n\ntext_reset\x18\x02 \x01(\x0b\x32\x13.segue.v1.TextResetH\x00R\ttextReset\x12\x43\n\x0freasoning_delta\x18\x03 \x01(\x0b\x32\x18.segue.v1.ReasoningDeltaH\x00R\x0ereasoningDelta\x12\x34\n\nmodel_call\x18\x04 \x01(\x0b\x32\x13.segue.v1.ModelCallH\x00R\tmodelCall\x12-\n\x05usage\x18\x05 \x01(\x0b\x32\x15.segue.v1.UsageRecordH\x00R\x05usage\x12\x30\n\x08\x66\x61ilover\x18\x06 \x01(\x0b\x32\x12.segue.v1.FailoverH\x00R\x08\x66\x61ilover\x12\x32\n\x06result\x18\x07 \x01(\x0b\x32\x18.segue.v1.GenerateResultH\x00R\x06result\x12!\n\x0c\x64rawn_tokens\x18\x08 \x01(\x05R\x0b\x64rawnTokensB\x06\n\x04kind\"\xe8\x02\n\x0eGenerateResult\x12\x12\n\x04text\x18\x01 \x01(\tR\x04text\x12\x31\n\ntool_calls\x18\x02 \x03(\x0b\x32\x12.segue.v1.ToolCallR\ttoolCalls\x12%\n\x05usage\x18\x03 \x01(\x0b\x32\x0f.segue.v1.UsageR\x05usage\x12;\n\rfinish_reason\x18\x04 \x01(\x0e\x32\x16.segue.v1.FinishReasonR\x0c\x66inishReason\x12+\n\x07message\x18\x05 \x01(\x0b\x32\x11.segue.v1.MessageR\x07message\x12\x1a\n\x08provider\x18\x06 \x01(\tR\x08provider\x12\x14\n\x05model\x18\x07 \x01(\tR\x05model\x12)\n\x10\x64ropped_settings\x18\x08 \x03(\tR\x0f\x64roppedSettings\x12!\n\x0c\x64ropped_call\x18\t \x01(\x08R\x0b\x64roppedCall\"\x16\n\x14ListProvidersRequest\"\xc4\x01\n\x15ListProvidersResponse\x12\x34\n\tproviders\x18\x01 \x03(\x0b\x32\x16.segue.v1.ProviderInfoR\tproviders\x12\x32\n\x07presets\x18\x02 \x03(\x0b\x32\x18.segue.v1.ProviderPresetR\x07presets\x12 \n\x0c\x63\x61n_set_keys\x18\x03 \x01(\x08R\ncanSetKeys\x12\x1f\n\x0bkeys_notice\x18\x04 \x01(\tR\nkeysNotice\"|\n\x0eProviderPreset\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n\x05title\x18\x02 \x01(\tR\x05title\x12!\n\x0ckey_variable\x18\x03 \x01(\tR\x0bkeyVariable\x12\x1d\n\nkey_source\x18\x04 \x01(\tR\tkeySource\"\xa8\x02\n\x0cProviderInfo\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n\x03\x61pi\x18\x02 \x01(\tR\x03\x61pi\x12:\n\x06models\x18\x03 \x03(\x0b\x32\".segue.v1.ProviderInfo.ModelsEntryR\x06models\x12\x18\n\x07healthy\x18\x04 \x01(\x08R\x07healthy\x12\x1d\n\nlast_error\x18\x05 \x01(\tR\tlastError\x12\x14\n\x05local\x18\x06 \x01(\x08R\x05local\x12\x16\n\x06notice\x18\x07 \x01(\tR\x06notice\x12\x14\n\x05small\x18\x08 \x01(\x08R\x05small\x1a\x39\n\x0bModelsEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n\x05value\x18\x02 \x01(\tR\x05value:\x02\x38\x01\"*\n\x14\x43heckProviderRequest\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\"A\n\x15\x43heckProviderResponse\x12\x0e\n\x02ok\x18\x01 \x01(\x08R\x02ok\x12\x18\n\x07message\x18\x02 \x01(\tR\x07message\"=\n\x15SetProviderKeyRequest\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n\x03key\x18\x02 \x01(\tR\x03key\"Z\n\x16SetProviderKeyResponse\x12\x0e\n\x02ok\x18\x01 \x01(\x08R\x02ok\x12\x18\n\x07message\x18\x02 \x01(\tR\x07message\x12\x16\n\x06stored\x18\x03 \x01(\x08R\x06stored\"j\n\x0cQuoteRequest\x12-\n\x05model\x18\x01 \x01(\x0b\x32\x17.segue.v1.ModelSettingsR\x05model\x12+\n\x11\x61llowed_providers\x18\x02 \x03(\tR\x10\x61llowedProviders\"\x8f\x01\n\rQuoteResponse\x12\x1a\n\x08provider\x18\x01 \x01(\tR\x08provider\x12\x14\n\x05model\x18\x02 \x01(\tR\x05model\x12%\n\x05price\x18\x03 \x01(\x0b\x32\x0f.segue.v1.PriceR\x05price\x12%\n\x0e\x63ontext_tokens\x18\x04 \x01(\x03R\rcontextTokens*Y\n\nToolChoice\x12\x1b\n\x17TOOL_CHOICE_UNSPECIFIED\x10\x00\x12\x14\n\x10TOOL_CHOICE_NONE\x10\x01\x12\x18\n\x14TOOL_CHOICE_REQUIRED\x10\x02\x32\x88\x03\n\x0eGatewayService\x12\x43\n\x08Generate\x12\x19.segue.v1.GenerateRequest\x1a\x1a.segue.v1.GenerateResponse0\x01\x12P\n\rListProviders\x12\x1e.segue.v1.ListProvidersRequest\x1a\x1f.segue.v1.ListProvidersResponse\x12P\n\rCheckProvider\x12\x1e.segue.v1.CheckProviderRequest\x1a\x1f.segue.v1.CheckProviderResponse\x12S\n\x0eSetProviderKey\x12\x1f.segue.v1.SetProviderKeyRequest\x1a .segue.v1.SetProviderKeyResponse\x12\x38\n\x05Quote\x12\x16.segue.v1.QuoteRequest\x1a\x17.segue.v1.QuoteResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16segue/v1/gateway.proto\x12\x08segue.v1\x1a\x16segue/v1/message.proto\x1a\x14segue/v1/model.proto\x1a\x13segue/v1/tool.proto\"\xa0\x03\n\x0fGenerateRequest\x12-\n\x08messages\x18\x01 \x03(\x0b\x32\x11.segue.v1.MessageR\x08messages\x12$\n\x05tools\x18\x02 \x03(\x0b\x32\x0e.segue.v1.ToolR\x05tools\x12-\n\x05model\x18\x03 \x01(\x0b\x32\x17.segue.v1.ModelSettingsR\x05model\x12+\n\x11\x61llowed_providers\x18\x04 \x03(\tR\x10\x61llowedProviders\x12\x12\n\x04json\x18\x05 \x01(\x08R\x04json\x12,\n\x12output_schema_json\x18\x06 \x01(\tR\x10outputSchemaJson\x12\x35\n\x0btool_choice\x18\x07 \x01(\x0e\x32\x14.segue.v1.ToolChoiceR\ntoolChoice\x12!\n\x0cwritten_text\x18\x08 \x01(\tR\x0bwrittenText\x12\x17\n\x07\x63\x61ll_id\x18\t \x01(\tR\x06\x63\x61llId\x12\'\n\x0freport_attempts\x18\n \x01(\x08R\x0ereportAttempts\"\xb9\x03\n\x10GenerateResponse\x12\x34\n\ntext_delta\x18\x01 \x01(\x0b\x32\x13.segue.v1.TextDeltaH\x00R\ttextDelta\x12\x34\n\ntext_reset\x18\x02 \x01(\x0b\x32\x13.segue.v1.TextResetH\x00R\ttextReset\x12\x43\n\x0freasoning_delta\x18\x03 \x01(\x0b\x32\x18.segue.v1.ReasoningDeltaH\x00R\x0ereasoningDelta\x12\x34\n\nmodel_call\x18\x04 \x01(\x0b\x32\x13.segue.v1.ModelCallH\x00R\tmodelCall\x12-\n\x05usage\x18\x05 \x01(\x0b\x32\x15.segue.v1.UsageRecordH\x00R\x05usage\x12\x30\n\x08\x66\x61ilover\x18\x06 \x01(\x0b\x32\x12.segue.v1.FailoverH\x00R\x08\x66\x61ilover\x12\x32\n\x06result\x18\x07 \x01(\x0b\x32\x18.segue.v1.GenerateResultH\x00R\x06result\x12!\n\x0c\x64rawn_tokens\x18\x08 \x01(\x05R\x0b\x64rawnTokensB\x06\n\x04kind\"\xe8\x02\n\x0eGenerateResult\x12\x12\n\x04text\x18\x01 \x01(\tR\x04text\x12\x31\n\ntool_calls\x18\x02 \x03(\x0b\x32\x12.segue.v1.ToolCallR\ttoolCalls\x12%\n\x05usage\x18\x03 \x01(\x0b\x32\x0f.segue.v1.UsageR\x05usage\x12;\n\rfinish_reason\x18\x04 \x01(\x0e\x32\x16.segue.v1.FinishReasonR\x0c\x66inishReason\x12+\n\x07message\x18\x05 \x01(\x0b\x32\x11.segue.v1.MessageR\x07message\x12\x1a\n\x08provider\x18\x06 \x01(\tR\x08provider\x12\x14\n\x05model\x18\x07 \x01(\tR\x05model\x12)\n\x10\x64ropped_settings\x18\x08 \x03(\tR\x0f\x64roppedSettings\x12!\n\x0c\x64ropped_call\x18\t \x01(\x08R\x0b\x64roppedCall\"\x16\n\x14ListProvidersRequest\"\xc4\x01\n\x15ListProvidersResponse\x12\x34\n\tproviders\x18\x01 \x03(\x0b\x32\x16.segue.v1.ProviderInfoR\tproviders\x12\x32\n\x07presets\x18\x02 \x03(\x0b\x32\x18.segue.v1.ProviderPresetR\x07presets\x12 \n\x0c\x63\x61n_set_keys\x18\x03 \x01(\x08R\ncanSetKeys\x12\x1f\n\x0bkeys_notice\x18\x04 \x01(\tR\nkeysNotice\"|\n\x0eProviderPreset\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n\x05title\x18\x02 \x01(\tR\x05title\x12!\n\x0ckey_variable\x18\x03 \x01(\tR\x0bkeyVariable\x12\x1d\n\nkey_source\x18\x04 \x01(\tR\tkeySource\"\xa8\x02\n\x0cProviderInfo\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n\x03\x61pi\x18\x02 \x01(\tR\x03\x61pi\x12:\n\x06models\x18\x03 \x03(\x0b\x32\".segue.v1.ProviderInfo.ModelsEntryR\x06models\x12\x18\n\x07healthy\x18\x04 \x01(\x08R\x07healthy\x12\x1d\n\nlast_error\x18\x05 \x01(\tR\tlastError\x12\x14\n\x05local\x18\x06 \x01(\x08R\x05local\x12\x16\n\x06notice\x18\x07 \x01(\tR\x06notice\x12\x14\n\x05small\x18\x08 \x01(\x08R\x05small\x1a\x39\n\x0bModelsEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n\x05value\x18\x02 \x01(\tR\x05value:\x02\x38\x01\"*\n\x14\x43heckProviderRequest\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\"A\n\x15\x43heckProviderResponse\x12\x0e\n\x02ok\x18\x01 \x01(\x08R\x02ok\x12\x18\n\x07message\x18\x02 \x01(\tR\x07message\"=\n\x15SetProviderKeyRequest\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n\x03key\x18\x02 \x01(\tR\x03key\"Z\n\x16SetProviderKeyResponse\x12\x0e\n\x02ok\x18\x01 \x01(\x08R\x02ok\x12\x18\n\x07message\x18\x02 \x01(\tR\x07message\x12\x16\n\x06stored\x18\x03 \x01(\x08R\x06stored\"j\n\x0cQuoteRequest\x12-\n\x05model\x18\x01 \x01(\x0b\x32\x17.segue.v1.ModelSettingsR\x05model\x12+\n\x11\x61llowed_providers\x18\x02 \x03(\tR\x10\x61llowedProviders\"\x8f\x01\n\rQuoteResponse\x12\x1a\n\x08provider\x18\x01 \x01(\tR\x08provider\x12\x14\n\x05model\x18\x02 \x01(\tR\x05model\x12%\n\x05price\x18\x03 \x01(\x0b\x32\x0f.segue.v1.PriceR\x05price\x12%\n\x0e\x63ontext_tokens\x18\x04 \x01(\x03R\rcontextTokens*Y\n\nToolChoice\x12\x1b\n\x17TOOL_CHOICE_UNSPECIFIED\x10\x00\x12\x14\n\x10TOOL_CHOICE_NONE\x10\x01\x12\x18\n\x14TOOL_CHOICE_REQUIRED\x10\x02\x32\x88\x03\n\x0eGatewayService\x12\x43\n\x08Generate\x12\x19.segue.v1.GenerateRequest\x1a\x1a.segue.v1.GenerateResponse0\x01\x12P\n\rListProviders\x12\x1e.segue.v1.ListProvidersRequest\x1a\x1f.segue.v1.ListProvidersResponse\x12P\n\rCheckProvider\x12\x1e.segue.v1.CheckProviderRequest\x1a\x1f.segue.v1.CheckProviderResponse\x12S\n\x0eSetProviderKey\x12\x1f.segue.v1.SetProviderKeyRequest\x1a .segue.v1.SetProviderKeyResponse\x12\x38\n\x05Quote\x12\x16.segue.v1.QuoteRequest\x1a\x17.segue.v1.QuoteResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,36 +36,36 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_PROVIDERINFO_MODELSENTRY']._loaded_options = None
   _globals['_PROVIDERINFO_MODELSENTRY']._serialized_options = b'8\001'
-  _globals['_TOOLCHOICE']._serialized_start=2456
-  _globals['_TOOLCHOICE']._serialized_end=2545
+  _globals['_TOOLCHOICE']._serialized_start=2497
+  _globals['_TOOLCHOICE']._serialized_end=2586
   _globals['_GENERATEREQUEST']._serialized_start=104
-  _globals['_GENERATEREQUEST']._serialized_end=479
-  _globals['_GENERATERESPONSE']._serialized_start=482
-  _globals['_GENERATERESPONSE']._serialized_end=923
-  _globals['_GENERATERESULT']._serialized_start=926
-  _globals['_GENERATERESULT']._serialized_end=1286
-  _globals['_LISTPROVIDERSREQUEST']._serialized_start=1288
-  _globals['_LISTPROVIDERSREQUEST']._serialized_end=1310
-  _globals['_LISTPROVIDERSRESPONSE']._serialized_start=1313
-  _globals['_LISTPROVIDERSRESPONSE']._serialized_end=1509
-  _globals['_PROVIDERPRESET']._serialized_start=1511
-  _globals['_PROVIDERPRESET']._serialized_end=1635
-  _globals['_PROVIDERINFO']._serialized_start=1638
-  _globals['_PROVIDERINFO']._serialized_end=1934
-  _globals['_PROVIDERINFO_MODELSENTRY']._serialized_start=1877
-  _globals['_PROVIDERINFO_MODELSENTRY']._serialized_end=1934
-  _globals['_CHECKPROVIDERREQUEST']._serialized_start=1936
-  _globals['_CHECKPROVIDERREQUEST']._serialized_end=1978
-  _globals['_CHECKPROVIDERRESPONSE']._serialized_start=1980
-  _globals['_CHECKPROVIDERRESPONSE']._serialized_end=2045
-  _globals['_SETPROVIDERKEYREQUEST']._serialized_start=2047
-  _globals['_SETPROVIDERKEYREQUEST']._serialized_end=2108
-  _globals['_SETPROVIDERKEYRESPONSE']._serialized_start=2110
-  _globals['_SETPROVIDERKEYRESPONSE']._serialized_end=2200
-  _globals['_QUOTEREQUEST']._serialized_start=2202
-  _globals['_QUOTEREQUEST']._serialized_end=2308
-  _globals['_QUOTERESPONSE']._serialized_start=2311
-  _globals['_QUOTERESPONSE']._serialized_end=2454
-  _globals['_GATEWAYSERVICE']._serialized_start=2548
-  _globals['_GATEWAYSERVICE']._serialized_end=2940
+  _globals['_GENERATEREQUEST']._serialized_end=520
+  _globals['_GENERATERESPONSE']._serialized_start=523
+  _globals['_GENERATERESPONSE']._serialized_end=964
+  _globals['_GENERATERESULT']._serialized_start=967
+  _globals['_GENERATERESULT']._serialized_end=1327
+  _globals['_LISTPROVIDERSREQUEST']._serialized_start=1329
+  _globals['_LISTPROVIDERSREQUEST']._serialized_end=1351
+  _globals['_LISTPROVIDERSRESPONSE']._serialized_start=1354
+  _globals['_LISTPROVIDERSRESPONSE']._serialized_end=1550
+  _globals['_PROVIDERPRESET']._serialized_start=1552
+  _globals['_PROVIDERPRESET']._serialized_end=1676
+  _globals['_PROVIDERINFO']._serialized_start=1679
+  _globals['_PROVIDERINFO']._serialized_end=1975
+  _globals['_PROVIDERINFO_MODELSENTRY']._serialized_start=1918
+  _globals['_PROVIDERINFO_MODELSENTRY']._serialized_end=1975
+  _globals['_CHECKPROVIDERREQUEST']._serialized_start=1977
+  _globals['_CHECKPROVIDERREQUEST']._serialized_end=2019
+  _globals['_CHECKPROVIDERRESPONSE']._serialized_start=2021
+  _globals['_CHECKPROVIDERRESPONSE']._serialized_end=2086
+  _globals['_SETPROVIDERKEYREQUEST']._serialized_start=2088
+  _globals['_SETPROVIDERKEYREQUEST']._serialized_end=2149
+  _globals['_SETPROVIDERKEYRESPONSE']._serialized_start=2151
+  _globals['_SETPROVIDERKEYRESPONSE']._serialized_end=2241
+  _globals['_QUOTEREQUEST']._serialized_start=2243
+  _globals['_QUOTEREQUEST']._serialized_end=2349
+  _globals['_QUOTERESPONSE']._serialized_start=2352
+  _globals['_QUOTERESPONSE']._serialized_end=2495
+  _globals['_GATEWAYSERVICE']._serialized_start=2589
+  _globals['_GATEWAYSERVICE']._serialized_end=2981
 # @@protoc_insertion_point(module_scope)

@@ -61,6 +61,7 @@ class GenerateRequest(_message.Message):
     TOOL_CHOICE_FIELD_NUMBER: _builtins.int
     WRITTEN_TEXT_FIELD_NUMBER: _builtins.int
     CALL_ID_FIELD_NUMBER: _builtins.int
+    REPORT_ATTEMPTS_FIELD_NUMBER: _builtins.int
     json: _builtins.bool
     """The reply is a JSON object."""
     output_schema_json: _builtins.str
@@ -71,6 +72,8 @@ class GenerateRequest(_message.Message):
     """The start of a reply that was cut. Deltas go on from it, and the result includes it."""
     call_id: _builtins.str
     """Within a run, the stem of each attempt's id. Ignored elsewhere."""
+    report_attempts: _builtins.bool
+    """Also send `model_call`, `usage` and `drawn_tokens`, to follow each attempt and its cost."""
     @_builtins.property
     def messages(self) -> _containers.RepeatedCompositeFieldContainer[_message_pb2.Message]:
         """The conversation so far."""
@@ -99,10 +102,11 @@ class GenerateRequest(_message.Message):
         tool_choice: Global___ToolChoice.ValueType = ...,
         written_text: _builtins.str = ...,
         call_id: _builtins.str = ...,
+        report_attempts: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowed_providers", b"allowed_providers", "call_id", b"call_id", "json", b"json", "messages", b"messages", "model", b"model", "output_schema_json", b"output_schema_json", "tool_choice", b"tool_choice", "tools", b"tools", "written_text", b"written_text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowed_providers", b"allowed_providers", "call_id", b"call_id", "json", b"json", "messages", b"messages", "model", b"model", "output_schema_json", b"output_schema_json", "report_attempts", b"report_attempts", "tool_choice", b"tool_choice", "tools", b"tools", "written_text", b"written_text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -123,7 +127,7 @@ class GenerateResponse(_message.Message):
     RESULT_FIELD_NUMBER: _builtins.int
     DRAWN_TOKENS_FIELD_NUMBER: _builtins.int
     drawn_tokens: _builtins.int
-    """An estimate of the output since the last frame, tool arguments included."""
+    """An estimate of the output since the last frame, tool arguments included. Only with `report_attempts`."""
     @_builtins.property
     def text_delta(self) -> _model_pb2.TextDelta:
         """Appends to the text."""
@@ -138,11 +142,11 @@ class GenerateResponse(_message.Message):
 
     @_builtins.property
     def model_call(self) -> _model_pb2.ModelCall:
-        """An attempt begins."""
+        """An attempt begins. Only with `report_attempts`."""
 
     @_builtins.property
     def usage(self) -> _model_pb2.UsageRecord:
-        """An attempt has ended, well or not."""
+        """An attempt has ended, well or not. Only with `report_attempts`."""
 
     @_builtins.property
     def failover(self) -> _model_pb2.Failover:

@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 import orjson
 
 Json = dict[str, Any]
 
+LONGEST_REMEMBERED = 16 << 10
 _BOUNDS = (
     *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minLength", "maxLength"),
     *("minItems", "maxItems", "uniqueItems", "minProperties", "maxProperties"),
@@ -20,6 +22,10 @@ def portable_parameters(schema_json: str) -> str:
 
     One tool that breaks these rules fails the whole request. What cannot stay at the root is described there.
     """
+    return (_remembered if len(schema_json) < LONGEST_REMEMBERED else _portable)(schema_json)
+
+
+def _portable(schema_json: str) -> str:
     schema: Json = json.loads(schema_json or "{}")  # orjson would round integers past 64 bits
     for node in _nodes(schema):
         if node.get("type") == "array":
@@ -36,6 +42,9 @@ def portable_parameters(schema_json: str) -> str:
         described = f"The arguments must also fit: {json.dumps(rules, ensure_ascii=False)}"
         schema["description"] = f"{schema.get('description', '')} {described}".lstrip()
     return json.dumps(schema | {"type": "object", "properties": properties})
+
+
+_remembered = lru_cache(1024)(_portable)  # an agent sends the same tools with every call
 
 
 def is_strict(schema_json: str) -> bool:
