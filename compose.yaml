@@ -9,6 +9,7 @@ services:
     env_file: .env  # for the providers' keys
     environment:
       SEGUE_API_KEY: ${SEGUE_API_KEY:?Set it in .env}
+      SEGUE_METRICS_KEY: ${SEGUE_METRICS_KEY:?Set it in .env}
       SEGUE_DATABASE_URL: postgresql://segue:${POSTGRES_PASSWORD:?Set it in .env}@postgres:5432/segue
       SEGUE_REDIS_URL: redis://:${REDIS_PASSWORD:?Set it in .env}@redis:6379/0
     volumes:
@@ -70,7 +71,7 @@ configs:
       rule_files: [alerts.yaml]
       scrape_configs:
         - job_name: segue
-          authorization: {credentials: "${SEGUE_API_KEY}"}
+          authorization: {credentials: "${SEGUE_METRICS_KEY}"}
           static_configs:
             - {targets: ["segue:7341"], labels: {component: all}}
 

@@ -5,7 +5,7 @@ rule_files: [alerts.yaml]
 scrape_configs:
   - job_name: segue
     # The ingress reaches the same port, and metrics show every tenant's spend, so they take a key.
-    authorization: {credentials_file: /etc/segue/api_key}
+    authorization: {credentials_file: /etc/segue/metrics_key}
     kubernetes_sd_configs:
       - role: pod
         namespaces: {own_namespace: true}

@@ -46,7 +46,7 @@ spec:
         - name: key
           secret:
             secretName: segue
-            items: [{key: SEGUE_API_KEY, path: api_key}]
+            items: [{key: SEGUE_METRICS_KEY, path: metrics_key}]
   volumeClaimTemplates:
     - metadata: {name: data}
       spec:

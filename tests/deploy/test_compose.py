@@ -40,11 +40,14 @@ async def test_it_resolves_to_files_that_exist_and_ports_on_loopback(checkout):
 
     config = sources["/etc/prometheus/alerts.yaml"].with_name("prometheus.yml")
     config.write_text(project["configs"]["prometheus"]["content"])
-    assert services["segue"]["environment"]["SEGUE_API_KEY"] in config.read_text()
+    keys = services["segue"]["environment"]
+    assert keys["SEGUE_METRICS_KEY"] in config.read_text() and keys["SEGUE_API_KEY"] not in config.read_text()
     await run("promtool", "check", "config", config)
 
 
-@pytest.mark.parametrize("name", ["SEGUE_API_KEY", "POSTGRES_PASSWORD", "REDIS_PASSWORD", "GRAFANA_PASSWORD"])
+@pytest.mark.parametrize(
+    "name", ["SEGUE_API_KEY", "SEGUE_METRICS_KEY", "POSTGRES_PASSWORD", "REDIS_PASSWORD", "GRAFANA_PASSWORD"]
+)
 async def test_no_password_has_a_default(checkout, name):
     file = checkout / ".env"
     file.write_text(file.read_text().replace(name, "OTHER"))

@@ -35,7 +35,7 @@ async def test_every_rpc_needs_a_key(serve, key):
 
 async def test_each_role_is_refused_what_the_table_does_not_give_it(serve, sign_in):
     server = await serve({"server": {"jwt": sign_in.config()}, **NO_WAIT})
-    keys = {role: await server.create_key(role=role) for role in ("operator", "client", "worker")}
+    keys = {role: await server.create_key(role=role) for role in ("operator", "client", "worker", "metrics")}
     for role, key in (*keys.items(), ("operator", server.api_key), ("end_user", sign_in.token())):
         refused = set()
         for rpc in RPCS:

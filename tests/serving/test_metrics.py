@@ -9,6 +9,7 @@ from prometheus_client import REGISTRY
 from prometheus_client.parser import text_string_to_metric_families
 
 from segue import errors, pb
+from tests.serving.support import get
 
 # In a process of its own, since a flood uses up the room for invented names.
 FLOOD = """
@@ -63,6 +64,14 @@ async def test_users_and_wrong_keys_add_no_series(serve):
     for code in ("OK", "UNAUTHENTICATED"):
         key = "segue_rpcs_total", "memory", "ListMemories", code
         assert after[key] - before[key] == 500
+
+
+async def test_a_metrics_key_reads_the_metrics_and_nothing_else(serve, monkeypatch):
+    monkeypatch.setenv("SEGUE_METRICS_KEY", "a-scraper-key\n")
+    server = await serve()
+    for key in "a-scraper-key", await server.create_key(role="metrics"):
+        assert (await get(f"{server.http_url}/metrics", key))[0] == 200
+        assert (await get(f"{server.http_url}/v1/models", key))[0] == 403
 
 
 async def test_a_methods_first_call_and_first_fault_have_a_series_to_rise_from(serve):

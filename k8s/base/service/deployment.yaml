@@ -36,6 +36,9 @@ spec:
             - name: SEGUE_SERVICE_KEY
               valueFrom:
                 secretKeyRef: {name: segue, key: SEGUE_SERVICE_KEY}
+            - name: SEGUE_METRICS_KEY
+              valueFrom:
+                secretKeyRef: {name: segue, key: SEGUE_METRICS_KEY}
             - {name: SEGUE_HOME, value: /tmp/segue}
           ports:
             - {name: grpc, containerPort: 7340}

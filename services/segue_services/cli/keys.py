@@ -31,10 +31,10 @@ def keys() -> None:
 @click.option("--tenant", default=DEFAULT_TENANT, show_default=True, help="Whose data it reaches.")
 @click.option(
     "--role",
-    type=click.Choice(["client", "worker", "operator"]),
+    type=click.Choice(["client", "worker", "metrics", "operator"]),
     default="client",
     show_default=True,
-    help="A client runs agents, a worker serves tools, and an operator does all.",
+    help="A client runs agents, a worker serves tools, metrics reads /metrics, and an operator does all.",
 )
 @click.option("--name", default="", help="A note on who holds it.")
 @config_option

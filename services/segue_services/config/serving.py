@@ -73,7 +73,7 @@ class ServerConfig(Section):
     cors_origins: list[str] = Field(default_factory=list)
     """Web origins that may call the HTTP port, such as https://app.example.com."""
     open_metrics: bool = False
-    """Whether /metrics needs no key. It shows every tenant's spend, so it needs an operator's otherwise."""
+    """Whether /metrics needs no key. It shows every tenant's spend, so it takes one otherwise."""
     peers: PeersConfig = PeersConfig()
     tls: TlsConfig | None = None
     jwt: JwtConfig | None = None

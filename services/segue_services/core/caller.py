@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Literal
 
-Role = Literal["operator", "client", "worker", "end_user"]
+Role = Literal["operator", "client", "worker", "metrics", "end_user"]
 
 DEFAULT_TENANT = "default"
 

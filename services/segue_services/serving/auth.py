@@ -1,6 +1,7 @@
 """Finds out who is calling."""
 
 import asyncio
+import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import astuple, replace
@@ -34,6 +35,7 @@ CALLER_HEADER = "segue-caller"  # believed only beside the service key
 REVOCATION_SECONDS = 2
 
 _OPERATOR = Caller(key_id="operator")
+_SCRAPER = Caller(role="metrics", key_id="metrics")
 
 
 def peer_headers(service_key: str) -> list[tuple[str, str]]:
@@ -54,7 +56,9 @@ class Authenticator:
 
     def __init__(self, config: Config, db: Database, api_key: str, service_key: str) -> None:
         self._store = keys.KeyStore(db)
-        self._operator = keys.digest(api_key)
+        self._given = {keys.digest(api_key): _OPERATOR}  # by hash: the keys that are not in the store
+        if metrics_key := os.environ.get("SEGUE_METRICS_KEY", "").strip():
+            self._given.setdefault(keys.digest(metrics_key), _SCRAPER)
         self._service = service_key and keys.digest(service_key)
         self._stored: dict[str, Caller] = {}  # by hash: the store's keys that have been used here
         self._tokens: Tokens | None = None
@@ -98,10 +102,8 @@ class Authenticator:
                 "The server's first key is SEGUE_API_KEY, or else the file api_key in its SEGUE_HOME."
             )
         hashed = keys.digest(secret)
-        if hashed == self._operator:
-            return _OPERATOR
-        if hashed in self._stored:
-            return self._stored[hashed]
+        if known := self._given.get(hashed) or self._stored.get(hashed):
+            return known
         if secret.startswith(keys.PREFIX):
             if key := await self._store.find(hashed):
                 return self._stored.setdefault(hashed, Caller(key.tenant, "", key.role, key.id))

@@ -14,13 +14,12 @@ from segue_services.serving.http.replies import status_of
 def routes(config: Config, api: Api) -> list[web.RouteDef]:
     async def metrics(request: web.Request) -> web.Response:
         try:
-            if (
-                not config.server.open_metrics
-                and (await api.authenticate(request.headers)).role != "operator"
-            ):
-                raise PermissionDeniedError(
-                    "The metrics show every tenant. Use an operator's key, or set server.open_metrics."
-                )
+            if not config.server.open_metrics:
+                caller = await api.authenticate(request.headers)
+                if caller.role not in ("metrics", "operator"):
+                    raise PermissionDeniedError(
+                        "The metrics show every tenant. Use a key with the role metrics."
+                    )
         except SegueError as error:
             return web.Response(status=status_of(error), text=f"{error}\n")
         body = await asyncio.to_thread(generate_latest)
