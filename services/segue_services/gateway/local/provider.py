@@ -14,6 +14,7 @@ from segue import pb
 from segue.errors import ConfigError
 from segue_services.config.providers import ProviderConfig
 from segue_services.core.messages import text_of
+from segue_services.gateway.endpoint import read_whole
 from segue_services.gateway.faults import Fault
 from segue_services.gateway.http_provider import HttpProvider
 from segue_services.gateway.local.child import SLOTS
@@ -146,8 +147,8 @@ class _Server(HttpProvider):
 
     async def count_tokens(self, call: Call) -> int:
         body = orjson.dumps(OpenAIChat(self._preset, self.config, call, Reply()).body())
-        async with self._send("POST", "/chat/completions/input_tokens", body) as response:
-            return int(orjson.loads(await response.aread())["input_tokens"])
+        response = await self._endpoint.send("POST", "/chat/completions/input_tokens", body)
+        return int(orjson.loads(await read_whole(response))["input_tokens"])
 
 
 def _require_extra() -> None:
