@@ -82,6 +82,10 @@ class Provider(ABC):
         """Plain text by default. The config's `abilities` are laid over these."""
         return Abilities()
 
+    async def context_tokens(self, model: str) -> int:
+        """The model's window, if the provider can tell. Otherwise 0."""
+        return 0
+
     async def check(self) -> str:
         """Tests the provider at no cost, and says what was found. Raises `Fault`."""
         return "It is set up. It has no free test."

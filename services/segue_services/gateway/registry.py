@@ -15,6 +15,7 @@ from segue_services.core.classes import load_class
 from segue_services.gateway.faults import Fault
 from segue_services.gateway.http_provider import HttpProvider
 from segue_services.gateway.keys import Keys, fits_a_header, key_from_environment
+from segue_services.gateway.lmstudio import LmStudio
 from segue_services.gateway.presets import PRESETS, Preset
 from segue_services.gateway.prices import Prices
 from segue_services.gateway.provider import Provider
@@ -145,7 +146,7 @@ def _provider(name: str, entry: ProviderConfig) -> Provider:
             f"providers.{name}: {known!r} is not a known provider.{close} "
             "Any other needs `base_url` or `class`."
         )
-    return HttpProvider(name, entry)
+    return (LmStudio if known == "lmstudio" else HttpProvider)(name, entry)
 
 
 def _custom(name: str, class_path: str, entry: ProviderConfig) -> Provider:

@@ -50,7 +50,8 @@ class Gateway:
             provider=target.upstream.name,
             model=target.model,
             price=tariff.price,
-            context_tokens=tariff.context_tokens,
+            context_tokens=tariff.context_tokens
+            or await target.upstream.provider.context_tokens(target.model),
         )
 
     async def list_providers(self, request: pb.ListProvidersRequest) -> pb.ListProvidersResponse:
