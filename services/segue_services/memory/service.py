@@ -99,11 +99,11 @@ class MemoryService:
 
     async def forget(self, request: pb.ForgetRequest) -> pb.ForgetResponse:
         if not await self._store.forget(required_id("id", request.id)):
-            raise NotFoundError(f"There is no memory {request.id!r}. ListMemories shows those there are.")
+            raise NotFoundError(f"There is no memory {request.id!r}. List the memories to see their ids.")
         return pb.ForgetResponse()
 
 
 def _no_conversation(conversation_id: str) -> NotFoundError:
     return NotFoundError(
-        f"There is no conversation {conversation_id!r}. ListConversations shows those there are."
+        f"There is no conversation {conversation_id!r}. List the conversations to see their ids."
     )

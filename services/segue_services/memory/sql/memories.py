@@ -1,5 +1,6 @@
 """Long-term memories in SQL, found through each database's full-text index."""
 
+import json
 import math
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -14,13 +15,19 @@ from segue_services.store.tables.memory import conversations, memories
 
 NEWEST_HITS = 1000  # how many memories a search reads for one term, however common it is
 
+# A row for each of a JSON list of queries, with the numbers of its hits as a JSON list.
 _HITS = {
-    "sqlite": text("SELECT rowid FROM memory_search(:query) ORDER BY rowid DESC LIMIT :most"),
+    "sqlite": text(
+        "SELECT value, (SELECT json_group_array(rowid) FROM"
+        " (SELECT rowid FROM memory_search(value) ORDER BY rowid DESC LIMIT :most))"
+        " FROM json_each(:queries)"
+    ),
     # `+ 0` keeps the planner from walking the whole table in the primary key's order.
     "postgresql": text(
-        "SELECT number FROM memories"
-        " WHERE array_to_tsvector(string_to_array(terms, ' ')) @@ CAST(:query AS tsquery)"
-        " ORDER BY number + 0 DESC LIMIT :most"
+        "SELECT value, CAST(to_json(ARRAY(SELECT number FROM memories"
+        " WHERE array_to_tsvector(string_to_array(terms, ' ')) @@ CAST(value AS tsquery)"
+        " ORDER BY number + 0 DESC LIMIT :most)) AS text)"
+        " FROM json_array_elements_text(CAST(:queries AS json))"
     ),
 }
 _AND = {"sqlite": " AND ", "postgresql": " & "}
@@ -65,20 +72,21 @@ def put(connection: Connection, memory: pb.Memory, terms: Sequence[str], **colum
 
 def search(connection: Connection, terms: Sequence[str], limit: int) -> list[pb.Memory]:
     """Scores each memory by how rare its matching terms are, and breaks ties for the newer."""
-    scores: Counter[int] = Counter()
-
-    def count(tokens: list[str]) -> int:
-        query = _AND[connection.dialect.name].join(tokens)
-        hits = connection.scalars(_HITS[connection.dialect.name], {"query": query, "most": NEWEST_HITS}).all()
-        rarity = round(100 * math.log(2 * NEWEST_HITS / (len(hits) or 1)))
-        scores.update(dict.fromkeys(hits, rarity))
-        return len(hits)
-
-    common = [token for token in _tokens(terms) if count([token]) == NEWEST_HITS]
+    hits = _hits(connection, _tokens(terms))
+    common = [token for token, numbers in hits.items() if len(numbers) == NEWEST_HITS]
     if len(common) > 1:  # an older memory that has them all was missed so far
-        count(common)
+        hits |= _hits(connection, [_AND[connection.dialect.name].join(common)])
+    scores: Counter[int] = Counter()
+    for numbers in filter(None, hits.values()):
+        scores.update(dict.fromkeys(numbers, round(100 * math.log(2 * NEWEST_HITS / len(numbers)))))
     best = sorted(scores, key=lambda number: (scores[number], number), reverse=True)[:limit]
     return list(numbered(connection, best).values())
+
+
+def _hits(connection: Connection, queries: list[str]) -> dict[str, list[int]]:
+    parameters = {"queries": json.dumps(queries), "most": NEWEST_HITS}
+    rows = connection.execute(_HITS[connection.dialect.name], parameters)
+    return {query: json.loads(numbers) for query, numbers in rows}
 
 
 def numbered(connection: Connection, numbers: Collection[int]) -> dict[int, pb.Memory]:
