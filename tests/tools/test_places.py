@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack
 import pytest
 
 from segue_services.core.caller import Caller, acting_as
-from segue_services.toolhost.places import Places
+from segue_services.core.places import Places
 
 
 async def test_each_tenant_leaves_room_for_the_next():

@@ -11,7 +11,7 @@ from prometheus_client import REGISTRY
 import segue
 from segue import errors, pb
 from segue.tools import load_tools
-from segue_services.toolhost.arguments import checker
+from segue_services.core import checker
 from segue_services.toolhost.workers import cluster
 from tests.support.ports import free_port
 from tests.support.servers import Process, eventually
@@ -156,7 +156,7 @@ async def test_odd_schemas_and_values_fail_the_call_with_their_cause(host):
     for schema, arguments, cause in [
         ({"patternProperties": {"(": {}}}, '{"a": 1}', "schema is broken"),
         ({"$ref": "#/minimum", "minimum": 1}, "{}", "schema is broken"),
-        ({}, '{"a": 1e999}', "arguments are bad"),
+        ({}, '{"a": 1e999}', "Bad arguments"),
         ({"additionalProperties": {"type": "string"}}, r'{"\ud800": 1}', "is not of type 'string'"),
         (
             {"properties": {"a": {"items": {"properties": {"b": {"default": "x" * 10_000}}}}}},

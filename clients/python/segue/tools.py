@@ -122,9 +122,8 @@ class Tool(Generic[P, R]):
 
     def _failure(self, error: BaseException, context: ToolContext) -> pb.ToolResult:
         if not isinstance(error, SegueError):
-            log.warning("%s", _without_metadata("".join(traceback.format_exception(error)), context))
+            log.warning("%s", without_metadata("".join(traceback.format_exception(error)), context.metadata))
             error = ToolExecutionError(f"Tool {self.name} raised {type(error).__name__}: {_valid(error)}")
-        error.detail.message = _without_metadata(error.detail.message, context)
         return failure(self.name, error)
 
 
@@ -159,6 +158,14 @@ def within_size(name: str, result: pb.ToolResult, most: int) -> pb.ToolResult:
     if result.ByteSize() <= most:
         return result
     return failure(name, LimitError(f"Tool {name} ran, but its result is over {most} bytes. Ask for less."))
+
+
+def without_metadata(text: str, metadata: Mapping[str, str]) -> str:
+    """`text` without the values of a request's metadata, which may be the user's own tokens."""
+    for value in metadata.values():
+        if len(value) >= SHORTEST_SECRET:
+            text = text.replace(value, "[metadata]")
+    return text
 
 
 def load_tools(path: Path) -> list[Tool[..., Any]]:
@@ -248,13 +255,6 @@ def _result_of(value: object) -> pb.ToolResult:
 def _valid(text: object) -> str:
     """Protobuf refuses lone surrogates."""
     return str(text).encode(errors="replace").decode()
-
-
-def _without_metadata(text: str, context: ToolContext) -> str:
-    for value in context.metadata.values():
-        if len(value) >= SHORTEST_SECRET:
-            text = text.replace(value, "[metadata]")
-    return text
 
 
 async def _in_own_thread(call: Callable[[], R]) -> R:

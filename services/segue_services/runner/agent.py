@@ -52,7 +52,7 @@ async def _work(desk: Desk, progress: pb.Progress) -> None:
                     raise
         elif calls := calls_of(last):
             _report(desk, await toolbox.call_all(calls), window.tool_result_bytes)
-        elif _accept(desk, text_of(last)):
+        elif await _accept(desk, text_of(last)):
             return
 
 
@@ -87,11 +87,12 @@ def _report(desk: Desk, uses: list[pb.ToolUse], most_bytes: int) -> None:
         desk.step(text_message(pb.ROLE_ASSISTANT, answer))
 
 
-def _accept(desk: Desk, answer: str) -> bool:
+async def _accept(desk: Desk, answer: str) -> bool:
     """Whether the answer stands. If it is empty or breaks the schema, the model is asked again."""
     try:
         if schema := desk.assignment.accepted_schema_json or desk.agent.output_schema_json:
-            desk.reset_text(output.extract(answer, schema, desk.services.limits.nesting))
+            services = desk.services
+            desk.reset_text(await output.extract(answer, schema, services.limits.nesting, services.checker))
         elif not desk.text.strip():
             raise ValueError("it is empty")
     except ValueError as problem:

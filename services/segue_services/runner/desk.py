@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from segue import pb
 from segue.errors import from_detail
 from segue_services.config.limits import Limits
+from segue_services.core.checker import Checker
 from segue_services.core.contracts import Gateway, Recorder, ToolHost
 from segue_services.journal.entries import Scribe
 
@@ -15,6 +16,7 @@ class Services:
     gateway: Gateway
     tools: ToolHost
     limits: Limits
+    checker: Checker
 
 
 class Desk(Scribe):

@@ -15,8 +15,9 @@ from segue.errors import (
 from segue_services.config import Config
 from segue_services.config.agents import NAME
 from segue_services.core.caller import current_caller
+from segue_services.core.checker import Checker
 from segue_services.core.paging import cut_page, page_key, page_size
-from segue_services.runner.output import check_definition
+from segue_services.runner.output import check_configured, check_supplied
 from segue_services.store import Database
 from segue_services.store.engines import upsert
 from segue_services.store.scope import of_tenant
@@ -31,14 +32,14 @@ _GET = select(agents.c.definition).where(_IS_NAMED)
 
 
 class Registry:
-    def __init__(self, config: Config, db: Database) -> None:
-        self._db, self._nesting = db, config.limits.nesting
+    def __init__(self, config: Config, db: Database, checker: Checker) -> None:
+        self._db, self._nesting, self._checker = db, config.limits.nesting, checker
         self._configured: dict[tuple[str, str], tuple[pb.Agent, list[str] | None]] = {}
         for name, section in config.agents.items():
             agent = section.to_proto(name)
             agent.from_config = True
             try:
-                check_definition(agent, self._nesting)
+                check_configured(agent, self._nesting)
             except InvalidRequestError as error:
                 raise ConfigError(f"agents.{name}: {error}") from error
             self._configured[agent.scope, name] = agent, section.tenants
@@ -83,7 +84,7 @@ class Registry:
     async def create(self, agent: pb.Agent, on_clash: pb.ClashPolicy.ValueType) -> pb.Agent:
         agent.scope, agent.from_config = _scope(agent.scope), False
         _check_name("An agent's name", agent.name)
-        check_definition(agent, self._nesting)
+        await check_supplied(agent, self._nesting, self._checker)
         clash = AlreadyExistsError(
             f"The agent {agent.name!r} exists in scope {agent.scope!r}. Use the policy `replace` or `ignore`."
         )

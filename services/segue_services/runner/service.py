@@ -6,6 +6,7 @@ from contextlib import aclosing, asynccontextmanager
 from segue import pb
 from segue.errors import from_detail
 from segue_services.config import Config
+from segue_services.core.checker import Checker
 from segue_services.core.contracts import Gateway, Memory, Recorder, ToolHost
 from segue_services.journal import Journal
 from segue_services.runner.agent import run_agent
@@ -59,9 +60,10 @@ class AgentRunner:
 async def open_runner(
     config: Config, stores: Stores, journal: Journal, gateway: Gateway, tools: ToolHost, memory: Memory
 ) -> AsyncIterator[AgentRunner]:
+    checker = Checker(config.limits.nesting, config.limits.request_bytes)
+    services = Services(gateway, tools, config.limits, checker)
     try:
-        yield AgentRunner(
-            Registry(config, stores.db), Services(gateway, tools, config.limits), journal, memory
-        )
+        yield AgentRunner(Registry(config, stores.db, checker), services, journal, memory)
     finally:
         await journal.hand_over()  # runs stop before the services that they call
+        await checker.aclose()

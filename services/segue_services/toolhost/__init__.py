@@ -7,8 +7,8 @@ from typing import Any
 from segue.errors import ConfigError
 from segue.tools import Tool
 from segue_services.config import Config
+from segue_services.core.checker import Checker
 from segue_services.store import Stores
-from segue_services.toolhost.arguments.checker import Checker
 from segue_services.toolhost.catalog import BUILT_IN, Catalog
 from segue_services.toolhost.documents.convert import Converter
 from segue_services.toolhost.documents.library import Library
@@ -29,6 +29,7 @@ async def open_toolhost(config: Config, stores: Stores) -> AsyncIterator[ToolHos
     settings = config.tools
     catalog = Catalog(settings.options)
     workers = WorkerPool(settings.worker_wait, config.limits.request_bytes)
+    checker = Checker(config.limits.nesting, config.limits.request_bytes)
     guard, converter = AddressGuard(settings.web.allow), Converter(settings.documents)
     library = Library(stores.db, converter, settings.documents)
     lookups: list[Callable[..., Any]] = [
@@ -40,7 +41,7 @@ async def open_toolhost(config: Config, stores: Stores) -> AsyncIterator[ToolHos
         lookups.append(tavily.web_search)
     async with AsyncExitStack() as stack:
         await stack.enter_async_context(open_python_tools(settings.python, catalog))
-        checker = await stack.enter_async_context(aclosing(Checker(config.limits)))
+        await stack.enter_async_context(aclosing(checker))
         browsers = await stack.enter_async_context(aclosing(Browsers(settings, guard, workers)))
         tools = [Tool(lookup, idempotent=True) for lookup in lookups]
         for definition, run in [*((tool.definition, tool.run) for tool in tools), *browsers.tools()]:

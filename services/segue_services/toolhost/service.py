@@ -14,14 +14,14 @@ from segue.errors import (
     ToolExecutionError,
     ToolNotFoundError,
 )
-from segue.tools import failure, within_size
+from segue.tools import failure, within_size, without_metadata
 from segue_services.config.limits import Limits
 from segue_services.core.caller import current_caller
+from segue_services.core.checker import Checker
 from segue_services.core.ids import new_id
 from segue_services.core.metrics import labelled
 from segue_services.core.paging import cut_page, page_key, page_size
 from segue_services.core.tracing import span
-from segue_services.toolhost.arguments.checker import Checker
 from segue_services.toolhost.catalog import Catalog, Hosted
 from segue_services.toolhost.documents.library import Library
 from segue_services.toolhost.web.browsers import Browsers
@@ -122,16 +122,25 @@ class ToolHost:
     async def _run(self, tool: Hosted, call: pb.CallToolRequest) -> pb.ToolResult:
         schema_json = tool.definition.parameters_json
         try:
-            call.arguments_json = await self._checker.check(call.name, schema_json, call.arguments_json)
-        except (InvalidRequestError, LimitError) as error:
+            call.arguments_json = await self._checker.checked_arguments(schema_json, call.arguments_json)
+        except ValueError as error:
+            return failure(
+                call.name, InvalidRequestError(f"Bad arguments: {error}. Mend them and call again.")
+            )
+        except LimitError as error:
             return failure(call.name, error)
         seconds = tool.definition.timeout_seconds or self._limits.tool_timeout
         try:
             async with asyncio.timeout(seconds):
-                return within_size(call.name, await tool.run(call), self._limits.request_bytes)
+                result = await tool.run(call)
         except TimeoutError:
             late = f"Tool {call.name} did not finish in {seconds:g} s. It may or may not have done its work."
             return failure(call.name, ToolExecutionError(late), outcome_unknown=True)
+        if not result.success:  # an error may quote the token that it failed with
+            result.message = without_metadata(result.message, call.context.metadata)
+            if result.HasField("error"):
+                result.error.message = without_metadata(result.error.message, call.context.metadata)
+        return within_size(call.name, result, self._limits.request_bytes)
 
 
 def _verified(request: pb.CallToolRequest) -> pb.CallToolRequest:

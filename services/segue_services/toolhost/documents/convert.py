@@ -11,9 +11,9 @@ import orjson
 from segue import pb
 from segue.errors import InvalidRequestError, LimitError
 from segue_services.config.tools import DocumentsConfig
+from segue_services.core.places import Places
 from segue_services.toolhost.documents import extract
 from segue_services.toolhost.documents.pages import PAGE_LENGTH, split_pages
-from segue_services.toolhost.places import Places
 
 PROCESSES = 4
 
@@ -38,12 +38,12 @@ class Converter:
             pages[1:] = [f"{header}\n{page}" for page in pages[1:]]
         return pages
 
-    async def convert(self, name: str, kind: str, data: bytes) -> tuple[str, list[str]]:
-        """The title and the pages of a file, whose `kind` is one that `extract` knows."""
+    async def convert(self, name: str, kind: str, data: bytes, charset: str = "") -> tuple[str, list[str]]:
+        """The title and the pages of a file, whose `kind` is pdf, docx, html or text."""
         seconds = self._config.convert_seconds
         try:
             async with self._places.take(), asyncio.timeout(seconds):
-                status, output = await self._run(kind, data)
+                status, output = await self._run(kind, charset, data)
         except TimeoutError:
             raise LimitError(
                 f"{name} took over {seconds:g} s to read (tools.documents.convert_seconds). Split it."
@@ -53,9 +53,8 @@ class Converter:
                 f"{name} unpacks to more than tools.documents allows (text_bytes, convert_memory_bytes)."
             )
         if status:
-            form = kind.partition("-")[0].upper()
             raise InvalidRequestError(
-                f"{name} cannot be read as {form}. It may be damaged or need a password."
+                f"{name} cannot be read as {kind.upper()}. It may be damaged or need a password."
             )
         title, pages = orjson.loads(output)
         if not any(page.strip() for page in pages):
@@ -63,11 +62,17 @@ class Converter:
             raise InvalidRequestError(f"{name} holds no text. {advice}")
         return title, pages if kind == "pdf" else split_pages(pages[0])
 
-    async def _run(self, kind: str, data: bytes) -> tuple[int, bytes]:
+    async def _run(self, kind: str, charset: str, data: bytes) -> tuple[int, bytes]:
         config = self._config
         limits = math.ceil(config.convert_seconds), config.convert_memory_bytes, config.text_bytes
-        command = sys.executable, "-P", extract.__file__, kind, *map(str, limits)
-        child = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+        command = sys.executable, "-P", extract.__file__, kind, charset, *map(str, limits)
+        child = await asyncio.create_subprocess_exec(
+            *command,
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=DEVNULL,
+            start_new_session=True,  # so that Ctrl-C reaches only the server
+        )
         try:
             output, _ = await child.communicate(data)
             return await child.wait(), output

@@ -16,7 +16,7 @@ def best_pages(query: str, pages: Sequence[str], count: int) -> list[tuple[int, 
     if not any(pages):
         return []
     terms = _terms(query)
-    counts = [[lowered.count(term) for term in terms] for lowered in map(str.lower, pages)]
+    counts = [[text.count(term) for term in terms] for text in map(_searchable, pages)]
     rarities = [
         math.log(1 + len(pages) / (sum(map(bool, column)) + 0.5)) for column in zip(*counts, strict=True)
     ]
@@ -28,11 +28,15 @@ def best_pages(query: str, pages: Sequence[str], count: int) -> list[tuple[int, 
 
     def snippet(index: int) -> str:
         _, term = max((r, term) for r, term, n in zip(rarities, terms, counts[index], strict=True) if n)
-        start = max(0, pages[index].lower().find(term) - SNIPPET_LENGTH // 3)
+        start = max(0, _searchable(pages[index]).find(term) - SNIPPET_LENGTH // 3)
         return pages[index][start : start + SNIPPET_LENGTH]
 
     matches = (index for index, row in enumerate(counts) if any(row))
     return [(index, snippet(index)) for index in heapq.nlargest(count, matches, key=score)]
+
+
+def _searchable(page: str) -> str:
+    return page.lower().replace("-\n", "")
 
 
 def _terms(query: str) -> list[str]:

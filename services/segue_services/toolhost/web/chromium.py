@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from segue.errors import ConfigError, LimitError
 from segue_services.config.tools import BrowserConfig
-from segue_services.toolhost.places import Places
+from segue_services.core.places import Places
 
 if TYPE_CHECKING:
     from playwright.async_api import Browser, BrowserContext
@@ -89,7 +89,11 @@ class Chromium:
             try:
                 browser = await playwright.chromium.launch(
                     executable_path=self._executable,
+                    channel="chromium",  # of Playwright's own two, the one that has a pop-up blocker
                     args=_ARGUMENTS,
+                    ignore_default_args=[
+                        "--disable-popup-blocking"
+                    ],  # or a page could open any number
                     env={name: os.environ[name] for name in _ENVIRONMENT if name in os.environ},
                     chromium_sandbox=os.name == "nt" or os.geteuid() != 0,  # it cannot run as root
                     handle_sigint=False,

@@ -1,7 +1,5 @@
 """The tool `read_page`."""
 
-from contextlib import suppress
-
 import aiohttp
 
 from segue import pb
@@ -9,7 +7,7 @@ from segue.errors import LimitError, ToolExecutionError
 from segue.tools import ToolResult
 from segue_services.config.tools import WebConfig
 from segue_services.toolhost.documents.convert import Converter
-from segue_services.toolhost.documents.pages import PageNumber, portion, split_pages
+from segue_services.toolhost.documents.pages import PageNumber, portion
 from segue_services.toolhost.web.download import read_up_to, request
 from segue_services.toolhost.web.guard import AddressGuard, check_url
 
@@ -34,14 +32,7 @@ class PageReader:
             body, cut = await read_up_to(response, most)
         if cut and kind == "pdf":
             raise LimitError(f"{url} is over {most} bytes (tools.web.page_bytes). Try another source.")
-        if kind == "text":
-            title, pages = "", split_pages(_decoded(body, response.charset))
-        elif kind == "html" and response.charset:  # the header overrules what the page says of itself
-            title, pages = await self._converter.convert(
-                url, "html-utf8", _decoded(body, response.charset).encode()
-            )
-        else:
-            title, pages = await self._converter.convert(url, kind, body)
+        title, pages = await self._converter.convert(url, kind, body, response.charset or "")
         text, _ = portion(pages[page - 1 :], page, len(pages))
         note = f"\n\n[Only the first {most} bytes were downloaded.]" if cut else ""
         addresses = dict.fromkeys([str(response.url), url])  # after redirects, and as it was asked for
@@ -58,9 +49,3 @@ def _kind_of(response: aiohttp.ClientResponse) -> str:
     if media_type.startswith("text/") or media_type.endswith(("json", "xml")):
         return "text"
     raise ToolExecutionError(f"{response.url} is {media_type}. Only HTML, text and PDF can be read.")
-
-
-def _decoded(body: bytes, charset: str | None) -> str:
-    with suppress(LookupError, ValueError):
-        return body.decode(charset or "utf-8", "replace")
-    return body.decode(errors="replace")

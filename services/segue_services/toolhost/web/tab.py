@@ -47,7 +47,7 @@ class Tab:
     async def browser_read(self, page: PageNumber = 1) -> ToolResult:
         """Gives the open page's visible text."""
         with self._page() as tab:
-            text = await tab.locator("body").evaluate(f"body => body.innerText.slice(0, {MOST_CHARACTERS})")
+            text = await tab.evaluate(f"(document.body?.innerText ?? '').slice(0, {MOST_CHARACTERS})")
             return await _report(tab, text, page)
 
     async def browser_click(self, ref: Ref) -> ToolResult:

@@ -10,9 +10,9 @@ from segue import pb
 from segue.errors import AlreadyExistsError, InvalidRequestError, LimitError
 from segue.tools import TOOL_NAME
 from segue_services.core.caller import DEFAULT_TENANT, current_caller
+from segue_services.core.checker import Checker
 from segue_services.core.ids import check_id, new_id, now_micros
 from segue_services.core.metrics import labelled
-from segue_services.toolhost.arguments.checker import Checker
 from segue_services.toolhost.catalog import Catalog
 from segue_services.toolhost.workers.pool import Link, WorkerPool, lost
 
@@ -53,9 +53,10 @@ async def _accept(first: pb.ConnectRequest, catalog: Catalog, checker: Checker) 
     _check_tools(hello, catalog)
     for tool in hello.tools:
         try:
-            await checker.check(tool.name, tool.parameters_json)
-        except LimitError as error:
-            raise InvalidRequestError(str(error)) from None
+            await checker.check(tool.parameters_json)
+        except (ValueError, LimitError) as error:
+            cause = str(error).rstrip(".")
+            raise InvalidRequestError(f"Tool {tool.name}: parameters_json is not valid: {cause}.") from None
         await asyncio.sleep(0)  # quick checks add up
     tenant = current_caller().tenant
     return pb.WorkerOffer(id=new_id("worker"), tenant=tenant, hello=hello, connect_micros=now_micros())

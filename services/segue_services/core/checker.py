@@ -1,4 +1,4 @@
-"""Runs `check`: here when it is sure to be quick, and otherwise in a child process with a time limit.
+"""Checks JSON against a schema: here when that is sure to be quick, else in a child with a time limit.
 
 A small schema or value can keep a validator busy for hours. A thread could not be stopped, and would share
 the GIL with every tenant's calls.
@@ -14,51 +14,55 @@ from pathlib import Path
 
 import orjson
 
-from segue.errors import InvalidRequestError, LimitError
-from segue_services.config.limits import MIB, Limits
-from segue_services.toolhost.places import Places
+from segue.errors import LimitError
+from segue_services.core.places import Places
 
 PROCESSES = 4
 SECONDS, SECONDS_A_MIB = 3, 20
-QUICK_PAIRS = 500  # of a part of the schema and a part of the arguments
+QUICK_PAIRS = 2000  # of a part of the schema and a part of the value
 QUICK_SCHEMA_PARTS = 100
 # Without these keywords, each such pair is compared once at most. An escape could spell any of them.
 _UNBOUNDED = re.compile(r'"(pattern|\$ref|\$dynamicRef|\$recursiveRef|uniqueItems|unevaluated)|\\u00[0-7]')
-_PROGRAM = Path(__file__).with_name("check.py")
+_PROGRAM = Path(__file__).with_name("checks.py")
 
 
 class Checker:
-    def __init__(self, limits: Limits) -> None:
-        self._limits = limits
+    """Its checks raise `ValueError` for a fault, and `LimitError` when time or memory runs out."""
+
+    def __init__(self, nesting: int, request_bytes: int) -> None:
+        self._nesting, self._request_bytes = nesting, request_bytes
         self._places = Places(PROCESSES)
         self._idle: list[Process] = []
 
-    async def check(self, tool: str, schema_json: str, arguments_json: str | None = None) -> str:
-        """The arguments with their defaults. With none, only the schema is checked."""
-        parameters = schema_json, arguments_json, self._limits.nesting
-        seconds = SECONDS + SECONDS_A_MIB * (len(schema_json) + len(arguments_json or "")) // MIB
-        try:
-            if _is_quick(schema_json, arguments_json):
-                from segue_services.toolhost.arguments.check import check
+    async def check(self, schema_json: str, value_json: str | None = None) -> None:
+        """With no value, it checks only the schema."""
+        await self._check(schema_json, value_json, False)
 
-                return check(*parameters)
-            async with self._places.take():
-                answer = await self._ask(orjson.dumps([seconds, *parameters]))
-            if answer.startswith('"'):
-                raise ValueError(json.loads(answer))
-        except ValueError as error:
-            fault = str(error).encode(errors="replace").decode()  # it may quote a lone surrogate
-            raise InvalidRequestError(f"Tool {tool}: {fault}.") from None
-        if not answer:
-            raise LimitError(
-                f"Tool {tool}: the check against its schema took over {seconds} s, or too much memory."
-                " Use a simpler schema, or smaller arguments."
-            )
-        return answer
+    async def checked_arguments(self, schema_json: str, arguments_json: str) -> str:
+        """A call's arguments, with their defaults."""
+        return await self._check(schema_json, arguments_json.strip() or "{}", True)
 
     async def aclose(self) -> None:
         while self._idle:
             await _end(self._idle.pop())
+
+    async def _check(self, schema_json: str, value_json: str | None, is_call: bool) -> str:
+        parameters = schema_json, value_json, is_call, self._nesting
+        if _is_quick(schema_json, value_json):
+            from segue_services.core.checks import check
+
+            return check(*parameters)
+        seconds = SECONDS + SECONDS_A_MIB * (len(schema_json) + len(value_json or "")) // (1 << 20)
+        async with self._places.take():
+            answer = await self._ask(orjson.dumps([seconds, *parameters]))
+        if not answer:
+            raise LimitError(
+                f"The check of a JSON Schema took over {seconds} s, or too much memory."
+                " Use a simpler schema, or a smaller value."
+            )
+        if answer.startswith('"'):
+            raise ValueError(json.loads(answer))
+        return answer
 
     async def _ask(self, question: bytes) -> str:
         """A child's answer, which is empty when the child ended or said too much."""
@@ -82,7 +86,7 @@ class Checker:
             stdin=PIPE,
             stdout=PIPE,
             stderr=DEVNULL,
-            limit=3 * self._limits.request_bytes,  # an answer is ASCII, with escapes
+            limit=3 * self._request_bytes,  # an answer is ASCII, with escapes
             start_new_session=True,  # so that Ctrl-C reaches only the server
         )
 
@@ -93,11 +97,11 @@ async def _end(child: Process) -> None:
     await child.communicate()
 
 
-def _is_quick(schema_json: str, arguments_json: str | None) -> bool:
+def _is_quick(schema_json: str, value_json: str | None) -> bool:
     parts = _parts(schema_json)
-    if parts > QUICK_SCHEMA_PARTS or arguments_json is None:
+    if parts > QUICK_SCHEMA_PARTS or value_json is None:
         return parts <= QUICK_SCHEMA_PARTS
-    return parts * _parts(arguments_json) <= QUICK_PAIRS and not _UNBOUNDED.search(schema_json)
+    return parts * _parts(value_json) <= QUICK_PAIRS and not _UNBOUNDED.search(schema_json)
 
 
 def _parts(json_text: str) -> int:

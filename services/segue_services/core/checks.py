@@ -1,7 +1,7 @@
-"""Checks a call's arguments against the tool's JSON Schema, and fills in defaults.
+"""One check of a JSON Schema, or of a value against it.
 
 As a program, it reads lines of JSON, each the seconds that it may take and the parameters of `check`.
-It answers each with a line: the arguments, or the fault as a JSON string. When time is up, it exits.
+It answers each with a line: what `check` gave, or its fault as a JSON string. When time is up, it exits.
 """
 
 import faulthandler
@@ -13,27 +13,24 @@ from segue_services.core.schemas import check_value, compile_schema, parse_json
 MEMORY_BYTES = 1 << 30
 
 
-def check(schema_json: str, arguments_json: str | None, nesting: int) -> str:
-    """The arguments with their defaults. With None, only the schema is checked. Raises `ValueError`."""
-    try:
-        schema = compile_schema(schema_json).schema
-    except ValueError as error:
-        raise ValueError(f"its schema is not a JSON Schema: {error}") from None
-    if arguments_json is None:
+def check(schema_json: str, value_json: str | None, is_call: bool, nesting: int) -> str:
+    """A call's arguments with their defaults, and `{}` for any other value. Raises `ValueError`."""
+    schema = compile_schema(schema_json).schema
+    if value_json is None:
         return "{}"
+    value = parse_json(value_json, nesting)
+    if is_call and not isinstance(value, dict):
+        raise ValueError("they must be a JSON object")
     try:
-        arguments = parse_json(arguments_json.strip() or "{}", nesting)
-        if not isinstance(arguments, dict):
-            raise ValueError("they must be a JSON object")
-        check_value(schema_json, arguments)
-        _fill_defaults(schema, arguments)
-        return json.dumps(arguments, allow_nan=False)
+        check_value(schema_json, value)
+        _fill_defaults(schema, value)
+        return json.dumps(value if is_call else {}, allow_nan=False)
     except (ValueError, OverflowError) as error:
-        raise ValueError(f"its arguments are bad: {error}. Mend them and call again") from None
+        raise ValueError(str(error).encode(errors="replace").decode()) from None  # of a lone surrogate
     except MemoryError:
         raise
     except Exception as error:  # what a metaschema lets through, such as a `$ref` to a number
-        raise ValueError(f"its schema is broken ({type(error).__name__})") from None
+        raise ValueError(f"the schema is broken ({type(error).__name__})") from None
 
 
 def _fill_defaults(schema: object, value: object) -> None:

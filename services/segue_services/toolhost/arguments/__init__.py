@@ -1,1 +1,0 @@
-"""Checks tools' schemas and their calls' arguments: `check` does it, and `checker` chooses where."""
