@@ -9,6 +9,7 @@ from aiohttp import web
 
 from segue import pb
 from segue_services.core.caller import Caller, acting_as
+from segue_services.toolhost.web import chromium
 from tests.support.provider import Reply
 from tests.support.runs import events_of, member, run_of, team, tool_replies
 from tests.support.servers import eventually
@@ -112,6 +113,26 @@ async def test_an_endless_page_is_cut_and_an_idle_context_closed(host, site):
     server = await host(web=WEB | {"page_bytes": 100_000, "timeout": 5}, browser={"idle_seconds": 0.5})
     assert "passed 100000 bytes" in (await call(server, "browser_navigate", url=pit.url)).message
     await eventually(lambda: not chromium_runs())
+
+
+async def test_only_a_click_opens_a_window(host, site):
+    page = """<script>for (let n = 0; n < 20; n++) open("/advert")</script>
+    <button onclick="window.open('/wanted')">Open</button>"""
+    shop, server = await site({"/": page, "/wanted": "Wanted"}), await host(web=WEB)
+    snapshot = (await call(server, "browser_navigate", url=shop.url)).message
+    await call(server, "browser_click", ref=ref(snapshot, "button"))
+    await eventually(lambda: "/wanted" in shop.asked)
+    assert shop.asked.count("/advert") <= 1
+
+
+async def test_one_tenant_cannot_hold_every_context(host, site, monkeypatch):
+    monkeypatch.setattr(chromium, "WAIT_SECONDS", 0.1)
+    club, server = await site({"/": FORM}), await host(web=WEB, browser={"contexts": 2})
+    assert (await call(server, "browser_navigate", url=club.url)).success
+    second = await call(server, "browser_navigate", pb.ToolContext(agent_id="second"), url=club.url)
+    assert (second.error.reason, second.outcome_unknown) == (pb.ERROR_REASON_LIMIT, False)
+    acme = server.acting(key=await server.create_key("acme"))
+    assert (await call(acme, "browser_navigate", url=club.url)).success
 
 
 async def test_on_a_cluster_any_replica_reaches_the_agents_page(host, site, redis_url, postgres_url):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from segue import errors, pb
 from segue_services.core.caller import Caller, acting_as
 from segue_services.toolhost.documents.pages import PAGE_LENGTH, split_pages
-from tests.tools.files import docx, paragraph, pdf, table
+from tests.tools.files import docx, item, paragraph, pdf, table
 from tests.tools.support import call
 
 CHAT = pb.ToolContext(conversation_id="chat")
@@ -52,6 +52,30 @@ async def test_each_format_is_searched_and_read_with_file_and_page(host, store_c
     assert "last is page 2" in (await call(server, "read_document", CHAT, name="sites.csv", page=3)).message
     assert "memo.docx (1 pages)" in (await call(server, "read_document", CHAT, name="\x00")).message
     assert "Nothing matches" in (await call(server, "search_documents", CHAT, query="?")).message
+
+
+async def test_a_pdf_keeps_its_broken_words_and_filled_fields(host):
+    server = await host()
+    await add(server, {"a.pdf": pdf("The fly-) Tj 0 -14 Td (wheel of", "Other", filled="Ann Berg")})
+    found = await call(server, "search_documents", CHAT, query="flywheel")
+    assert found.message.split("\n")[:3] == ["[a.pdf, page 1]", "The fly-", "wheel of"]
+    assert "Ann Berg" in found.message
+
+
+async def test_a_docx_keeps_apart_what_word_shows_apart(host):
+    def styled(style, text):
+        return f"<w:r><w:rPr>{style}</w:rPr><w:t>{text}</w:t></w:r>"
+
+    server, raised = await host(), '<w:vertAlign w:val="superscript"/>'
+    power = f"<w:p>{styled('<w:strike/>', '5')}{styled('', '10')}{styled(raised, '6')}</w:p>"
+    merged = table(["Total", "9"]).replace("<w:tc>", '<w:tc><w:tcPr><w:gridSpan w:val="2"/></w:tcPr>', 1)
+    files = {"a.docx": docx(power, item("Pay 10", 0), item("5 days", 1), merged)}
+    assert await add(server, files | {"b.docx": docx(paragraph("x" * 3500 * PAGE_LENGTH))}) == {
+        "a.docx": 1,
+        "b.docx": 3501,
+    }
+    text = (await call(server, "read_document", CHAT, name="a.docx")).message
+    assert text == "a.docx\n\n~~5~~10^6\n\n- Pay 10\n  - 5 days\nTotal |  | 9\n"
 
 
 async def test_a_long_file_is_read_in_portions_and_replaced_by_name(host):

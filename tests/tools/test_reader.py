@@ -36,6 +36,19 @@ async def test_a_page_needs_no_html_tag_and_may_be_huge(server, site):
     assert (result.sources[0].title, "Hi Hi" in result.message) == ("Bare", True)
 
 
+async def test_a_page_is_decoded_as_a_browser_would(server, site):
+    for text, encoding, header, meta in [
+        ("“5 €”", "cp1252", "text/plain; charset=iso-8859-1", ""),
+        ("Łódź", "iso-8859-2", "text/html", '<meta charset="iso-8859-2">'),
+        ("Łódź", "utf-8", "text/html; charset=utf-8", '<meta charset="iso-8859-2">'),
+        ("Łódź", "utf-8", "text/plain; charset=unknown", ""),
+    ]:
+        page = await site(
+            {"/": answers(body=(meta + text).encode(encoding), headers={"content-type": header})}
+        )
+        assert (await call(server, "read_page", url=page.url)).message.endswith(text)
+
+
 async def test_a_long_header_is_no_fault(server, site):
     strict = await site({"/": answers(text="Salt", headers={"content-security-policy": "a " * 10_000})})
     assert (await call(server, "read_page", url=strict.url)).message.endswith("Salt")
