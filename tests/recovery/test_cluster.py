@@ -2,8 +2,8 @@ import asyncio
 
 from segue import pb
 from segue_services.journal import dispatch, upkeep
-from segue_services.journal.feed import stream_key
-from tests.support.provider import Reply
+from segue_services.journal.feed import CHUNK_BYTES, stream_key
+from tests.support.provider import Reply, prompt_of
 from tests.support.runs import clerk, events_of, folded, run_of, stored, turn, watch
 from tests.support.servers import eventually
 from tests.support.stores import Postgres
@@ -24,6 +24,37 @@ async def test_another_replica_gets_text_through_redis_before_it_is_stored(
     await other.memory.delete_conversation(pb.DeleteConversationRequest(conversation_id="c"))
     await eventually(lambda: not owner.node.parts["journal"].live)
     assert not await redis.exists(stream_key(run_id))
+
+
+async def test_the_watchers_of_other_replicas_runs_share_one_redis_connection(
+    serve, provider, cluster, redis_server, monkeypatch
+):
+    monkeypatch.setattr(upkeep, "TEXT_BATCH_SECONDS", 600)  # so text can come only through Redis
+    provider.script = lambda body: Reply(f"{prompt_of(body)[-2:]} " * 5000, pace=0.05)
+    owner, other = await serve(clerk() | cluster), await serve(clerk() | cluster)
+    runs = [(await events_of(turn(owner, f"{n:02}"), until="started"))[0].run_id for n in range(10)]
+    texts = [""] * 60
+
+    async def follow(number):
+        async for response in watch(other, runs[number % 10]):
+            texts[number] += response.event.text_delta.text
+
+    watchers = [asyncio.create_task(follow(number)) for number in range(60)]
+    await eventually(lambda: min(map(len, texts)) > 30)
+    assert [set(text[:30].split()) for text in texts] == [{f"{number % 10:02}"} for number in range(60)]
+    assert len(await other.node.stores.redis.client_list()) < 40  # most are Docket's
+    for watcher in watchers:
+        watcher.cancel()
+
+
+async def test_a_large_event_is_read_from_sql_and_not_kept_in_redis(serve, provider, cluster):
+    name = "x" * CHUNK_BYTES
+    provider.plays(Reply(calls=[("look_up", {"name": name})], wait=0.5), Reply("word " * 20, pace=0.02))
+    owner, other = await serve(clerk() | cluster), await serve(clerk() | cluster)
+    run_id = (await events_of(turn(owner), until="started"))[0].run_id
+    run = await run_of(watch(other, run_id))
+    assert run.output == "word " * 20 and name in run.agents[0].tool_uses[0].call.arguments_json
+    assert 0 < await other.node.stores.redis.memory_usage(stream_key(run_id), samples=0) < CHUNK_BYTES
 
 
 async def test_approval_and_order_work_through_any_replica(serve, provider, cluster):

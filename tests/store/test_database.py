@@ -63,10 +63,3 @@ async def test_a_file_that_is_no_database_is_named_as_the_cause(home):
     with pytest.raises(errors.StoreError, match="not a database"):
         async with open_stores(Config()):
             pass
-
-
-async def test_redis_serves_hundreds_of_waiting_readers(redis_url, postgres_url):
-    config = Config.model_validate({"redis_url": redis_url, "database_url": postgres_url})
-    async with open_stores(config) as stores:
-        reads = [stores.redis.xread({"quiet": "0"}, block=200) for _ in range(200)]
-        assert not any(await asyncio.gather(*reads))

@@ -76,9 +76,10 @@ async def _check_stores(config: "Config") -> str:
             from redis import RedisError
 
             try:
-                await stores.redis.ping()
-            except RedisError as error:
-                raise StoreError(f"Redis does not answer: {error} Check redis_url.") from None
+                await asyncio.wait_for(stores.redis.ping(), 5)
+            except (RedisError, TimeoutError) as error:
+                cause = str(error) or "It is silent."
+                raise StoreError(f"Redis does not answer: {cause} Check redis_url.") from None
     database = "the database at database_url" if config.database_url else f"SQLite in {config.home}"
     return database + (", and Redis" if config.redis_url else "")
 

@@ -5,6 +5,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from segue.errors import ConfigError
 from segue_services.config import Config
 from segue_services.store.database import Database, open_database
 
@@ -13,22 +14,39 @@ if TYPE_CHECKING:
 
 __all__ = ["Database", "Stores", "open_stores"]
 
+REDIS_CONNECTIONS = 32  # further commands wait for one of these
+
 
 @dataclass(frozen=True)
 class Stores:
     db: Database
-    redis: "Redis | None"  # only on a cluster
+    redis: "Redis | None"  # only on a cluster; it never times out or retries, so each use sets a deadline
 
 
 @asynccontextmanager
 async def open_stores(config: Config) -> AsyncIterator[Stores]:
     async with AsyncExitStack() as stack:
         db = await stack.enter_async_context(open_database(config))
-        redis = None
-        if config.redis_url:
-            from redis.asyncio import Redis
-
-            # Each watcher of another replica's run holds a connection, and redis-py stops at 100 by default.
-            redis = Redis.from_url(config.redis_url, socket_connect_timeout=2, max_connections=10_000)
+        redis = _redis(config.redis_url) if config.redis_url else None
+        if redis:
             stack.push_async_callback(redis.aclose)
         yield Stores(db, redis)
+
+
+def _redis(url: str) -> "Redis":
+    try:
+        from redis.asyncio import BlockingConnectionPool, Redis
+    except ImportError as error:
+        raise ConfigError("Redis needs the extra `cluster`: pip install '.[cluster]'.") from error
+    try:
+        # With a socket timeout, redis-py on Python 3.11 loses a cancel that comes while it sends.
+        pool = BlockingConnectionPool.from_url(
+            url, max_connections=REDIS_CONNECTIONS, socket_connect_timeout=2, socket_timeout=None
+        )
+        pool.make_connection()  # refuses unknown options, and connects to nothing
+    except (ValueError, TypeError):  # their text can quote the password
+        raise ConfigError(
+            "SEGUE_REDIS_URL must look like redis://:PASSWORD@HOST:6379/0, or rediss:// for TLS, "
+            "with the password percent-encoded. Sentinel and Redis Cluster are not supported."
+        ) from None
+    return Redis.from_pool(pool)

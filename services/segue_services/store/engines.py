@@ -64,10 +64,18 @@ def _postgres(config: Config) -> Engine:
         url = None
     if url is None or url.get_backend_name() not in ("postgres", "postgresql"):
         raise ConfigError("SEGUE_DATABASE_URL must look like postgresql://USER:PASSWORD@HOST:5432/DATABASE.")
+    defaults = {  # libpq's, which the URL may override
+        "connect_timeout": "3",
+        "client_encoding": "utf8",
+        "target_session_attrs": "primary",  # after a failover, the address may still lead to a standby
+        # A host that vanishes would otherwise hold a query for a quarter of an hour, or for hours.
+        "tcp_user_timeout": "8000",
+        "keepalives_idle": "3",
+        "keepalives_interval": "1",
+    }
+    url = url.set(drivername="postgresql+psycopg", query={**defaults, **url.query})
     try:
-        engine = create_engine(
-            url.set(drivername="postgresql+psycopg"), connect_args={"connect_timeout": 3}, **_OPTIONS
-        )
+        engine = create_engine(url, **_OPTIONS)
     except ImportError as error:
         raise ConfigError("Postgres needs the extra `cluster`: pip install '.[cluster]'.") from error
 
