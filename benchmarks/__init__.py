@@ -3,3 +3,4 @@
 import os
 
 os.environ.setdefault("GRPC_VERBOSITY", "ERROR")  # or gRPC remarks on each child that is started
+os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")  # its handlers can abort a child before it execs

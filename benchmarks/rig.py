@@ -59,7 +59,9 @@ class Rig:
         return {"api": api, "base_url": url, "model": MODEL, "price": price, "context_tokens": 1_000_000}
 
     @asynccontextmanager
-    async def serve(self, home: Path | None = None, **sections: Any) -> AsyncIterator[Server]:
+    async def serve(
+        self, home: Path | None = None, *services: str, port: int = 0, **sections: Any
+    ) -> AsyncIterator[Server]:
         """A server with default settings, and the agent `clerk`, which has the tool `note`."""
         home = home or self.new_folder()
         config = {
@@ -69,8 +71,8 @@ class Rig:
             "tools": {"python": [str(Path(__file__).with_name("tools.py"))]},
         }
         (home / "segue.yaml").write_text(json.dumps(config | sections))
-        port, http_port = free_port(), free_port()
-        options = ("--config", home / "segue.yaml", "--port", port, "--http-port", http_port)
+        port, http_port = port or free_port(), free_port()
+        options = (*services, "--config", home / "segue.yaml", "--port", port, "--http-port", http_port)
         address, http_url, start = f"127.0.0.1:{port}", f"http://127.0.0.1:{http_port}", time.perf_counter()
         async with started(SEGUE, "serve", *options, SEGUE_API_KEY=API_KEY) as process:
             await process.listening(http_port)
