@@ -9,6 +9,10 @@ from opentelemetry.proto.collector.trace.v1 import trace_service_pb2, trace_serv
 from segue import errors
 from segue_services.core.tracing import span, traceparent
 from segue_services.serving.telemetry import exporting_spans
+from tests.support.collector import collecting_spans
+from tests.support.provider import Reply
+from tests.support.runs import clerk, events_of, run_of, turn, watch
+from tests.support.servers import eventually
 
 
 class Collector(trace_service_pb2_grpc.TraceServiceServicer):
@@ -37,6 +41,25 @@ async def test_spans_go_out_over_grpc_with_an_errors_class_and_not_its_text(monk
     await server.stop(None)
     text = str(collector.received)
     assert "renamed" in text and "ProviderError" in text and "PRIVATE" not in text
+
+
+async def test_a_run_that_is_taken_over_stays_in_its_trace(serve, provider, monkeypatch):
+    provider.plays(Reply(wait=60), "Taken over.")
+    async with collecting_spans() as (url, received):
+        monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", url)
+        with exporting_spans("segue") as tracing:
+            owner, other = await serve(clerk()), await serve(clerk())
+            run_id = (await events_of(turn(owner), until="model_call"))[0].run_id
+            await eventually(lambda: provider.open_streams)
+            await owner.stop()
+            assert (await run_of(watch(other, run_id))).output == "Taken over."
+            await other.stop()
+            await asyncio.to_thread(tracing.force_flush)
+    [request] = [each for each in received["segue"] if each.name.endswith("/Respond")]
+    owners = [each for each in received["segue"] if each.name.startswith("invoke_workflow")]
+    assert [(each.trace_id, each.parent_span_id) for each in owners] == [
+        (request.trace_id, request.span_id)
+    ] * 2
 
 
 @pytest.mark.parametrize("variables", [{}, {"OTEL_TRACES_EXPORTER": "console", "OTEL_SDK_DISABLED": "true"}])

@@ -77,6 +77,7 @@ class Journal:
         if min(brief.budget.max_tokens, brief.budget.max_cost_nanos) < 0:
             raise InvalidRequestError("A budget must not be negative.")
         brief.budget.MergeFromString(self._budget.SerializeToString() + brief.budget.SerializeToString())
+        brief.traceparent = tracing.traceparent()
         caller = replace(current_caller(), run_id=new_id("run"))
         now = timestamp(now_micros())
         run.MergeFrom(
@@ -211,7 +212,7 @@ class Journal:
         kind = pb.RunKind.Name(run.header.kind).removeprefix("RUN_KIND_").lower()
         try:
             attributes = {"gen_ai.operation.name": "invoke_workflow", "segue.run.id": run.id}
-            with tracing.span(f"invoke_workflow {kind}", attributes):
+            with tracing.span(f"invoke_workflow {kind}", attributes, run.state.brief.traceparent):
                 ending = await self._work(run, queued)
                 if ending.is_final:
                     await self._conclude(run, ending)

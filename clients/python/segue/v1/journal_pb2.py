@@ -29,7 +29,7 @@ from segue.v1 import model_pb2 as segue_dot_v1_dot_model__pb2
 from segue.v1 import run_pb2 as segue_dot_v1_dot_run__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16segue/v1/journal.proto\x12\x08segue.v1\x1a\x14segue/v1/agent.proto\x1a\x14segue/v1/event.proto\x1a\x16segue/v1/message.proto\x1a\x14segue/v1/model.proto\x1a\x12segue/v1/run.proto\"\x87\x01\n\x05\x45ntry\x12\'\n\x05\x65vent\x18\x01 \x01(\x0b\x32\x0f.segue.v1.EventH\x00R\x05\x65vent\x12$\n\x04step\x18\x02 \x01(\x0b\x32\x0e.segue.v1.StepH\x00R\x04step\x12\'\n\x05\x62rief\x18\x03 \x01(\x0b\x32\x0f.segue.v1.BriefH\x00R\x05\x62riefB\x06\n\x04kind\"\xa0\x02\n\x05\x42rief\x12(\n\x06\x62udget\x18\x01 \x01(\x0b\x32\x10.segue.v1.BudgetR\x06\x62udget\x12\x34\n\nassignment\x18\x02 \x01(\x0b\x32\x14.segue.v1.AssignmentR\nassignment\x12#\n\rhistory_limit\x18\x03 \x01(\x05R\x0chistoryLimit\x12\x16\n\x06recall\x18\x04 \x01(\x08R\x06recall\x12\"\n\x04plan\x18\x05 \x01(\x0b\x32\x0e.segue.v1.PlanR\x04plan\x12(\n\x05roles\x18\x06 \x03(\x0b\x32\x12.segue.v1.TeamRoleR\x05roles\x12\x14\n\x05small\x18\x07 \x01(\x08R\x05small\x12\x16\n\x06search\x18\x08 \x01(\x08R\x06search\"\x83\x01\n\x08TeamRole\x12%\n\x05\x61gent\x18\x01 \x01(\x0b\x32\x0f.segue.v1.AgentR\x05\x61gent\x12\x16\n\x06prompt\x18\x02 \x01(\tR\x06prompt\x12\x18\n\x07reviews\x18\x03 \x01(\x08R\x07reviews\x12\x1e\n\nresearches\x18\x04 \x01(\x08R\nresearches\"2\n\x05\x42\x61tch\x12)\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x0f.segue.v1.EntryR\x07\x65ntries\"N\n\x04Step\x12\x19\n\x08\x61gent_id\x18\x01 \x01(\tR\x07\x61gentId\x12+\n\x07message\x18\x02 \x01(\x0b\x32\x11.segue.v1.MessageR\x07message\"\x9e\x01\n\x08Progress\x12(\n\x05\x61gent\x18\x01 \x01(\x0b\x32\x12.segue.v1.AgentRunR\x05\x61gent\x12\x31\n\ntranscript\x18\x02 \x03(\x0b\x32\x11.segue.v1.MessageR\ntranscript\x12\x1b\n\tkept_text\x18\x03 \x01(\tR\x08keptText\x12\x18\n\x07resumed\x18\x04 \x01(\x08R\x07resumed\"\x97\x05\n\nAssignment\x12\x19\n\x08\x61gent_id\x18\x01 \x01(\tR\x07\x61gentId\x12\'\n\x04info\x18\x02 \x01(\x0b\x32\x13.segue.v1.AgentInfoR\x04info\x12%\n\x05\x61gent\x18\x03 \x01(\x0b\x32\x0f.segue.v1.AgentR\x05\x61gent\x12\x16\n\x06system\x18\x04 \x01(\tR\x06system\x12+\n\x07history\x18\x05 \x03(\x0b\x32\x11.segue.v1.MessageR\x07history\x12+\n\x07request\x18\x06 \x01(\x0b\x32\x11.segue.v1.MessageR\x07request\x12%\n\x05peers\x18\x07 \x03(\x0b\x32\x0f.segue.v1.AgentR\x05peers\x12\x1e\n\ndelegators\x18\x08 \x03(\tR\ndelegators\x12&\n\x0e\x63onversational\x18\t \x01(\x08R\x0e\x63onversational\x12\'\n\x0f\x63onversation_id\x18\n \x01(\tR\x0e\x63onversationId\x12+\n\x11\x61llowed_providers\x18\x0b \x03(\tR\x10\x61llowedProviders\x12>\n\x08metadata\x18\x0c \x03(\x0b\x32\".segue.v1.Assignment.MetadataEntryR\x08metadata\x12\x30\n\x14\x61\x63\x63\x65pted_schema_json\x18\r \x01(\tR\x12\x61\x63\x63\x65ptedSchemaJson\x12\x1a\n\x08material\x18\x0e \x01(\tR\x08material\x12\x1c\n\tdocuments\x18\x0f \x01(\tR\tdocuments\x1a;\n\rMetadataEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n\x05value\x18\x02 \x01(\tR\x05value:\x02\x38\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16segue/v1/journal.proto\x12\x08segue.v1\x1a\x14segue/v1/agent.proto\x1a\x14segue/v1/event.proto\x1a\x16segue/v1/message.proto\x1a\x14segue/v1/model.proto\x1a\x12segue/v1/run.proto\"\x87\x01\n\x05\x45ntry\x12\'\n\x05\x65vent\x18\x01 \x01(\x0b\x32\x0f.segue.v1.EventH\x00R\x05\x65vent\x12$\n\x04step\x18\x02 \x01(\x0b\x32\x0e.segue.v1.StepH\x00R\x04step\x12\'\n\x05\x62rief\x18\x03 \x01(\x0b\x32\x0f.segue.v1.BriefH\x00R\x05\x62riefB\x06\n\x04kind\"\xc2\x02\n\x05\x42rief\x12(\n\x06\x62udget\x18\x01 \x01(\x0b\x32\x10.segue.v1.BudgetR\x06\x62udget\x12\x34\n\nassignment\x18\x02 \x01(\x0b\x32\x14.segue.v1.AssignmentR\nassignment\x12#\n\rhistory_limit\x18\x03 \x01(\x05R\x0chistoryLimit\x12\x16\n\x06recall\x18\x04 \x01(\x08R\x06recall\x12\"\n\x04plan\x18\x05 \x01(\x0b\x32\x0e.segue.v1.PlanR\x04plan\x12(\n\x05roles\x18\x06 \x03(\x0b\x32\x12.segue.v1.TeamRoleR\x05roles\x12\x14\n\x05small\x18\x07 \x01(\x08R\x05small\x12\x16\n\x06search\x18\x08 \x01(\x08R\x06search\x12 \n\x0btraceparent\x18\t \x01(\tR\x0btraceparent\"\x83\x01\n\x08TeamRole\x12%\n\x05\x61gent\x18\x01 \x01(\x0b\x32\x0f.segue.v1.AgentR\x05\x61gent\x12\x16\n\x06prompt\x18\x02 \x01(\tR\x06prompt\x12\x18\n\x07reviews\x18\x03 \x01(\x08R\x07reviews\x12\x1e\n\nresearches\x18\x04 \x01(\x08R\nresearches\"2\n\x05\x42\x61tch\x12)\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x0f.segue.v1.EntryR\x07\x65ntries\"N\n\x04Step\x12\x19\n\x08\x61gent_id\x18\x01 \x01(\tR\x07\x61gentId\x12+\n\x07message\x18\x02 \x01(\x0b\x32\x11.segue.v1.MessageR\x07message\"\x9e\x01\n\x08Progress\x12(\n\x05\x61gent\x18\x01 \x01(\x0b\x32\x12.segue.v1.AgentRunR\x05\x61gent\x12\x31\n\ntranscript\x18\x02 \x03(\x0b\x32\x11.segue.v1.MessageR\ntranscript\x12\x1b\n\tkept_text\x18\x03 \x01(\tR\x08keptText\x12\x18\n\x07resumed\x18\x04 \x01(\x08R\x07resumed\"\x97\x05\n\nAssignment\x12\x19\n\x08\x61gent_id\x18\x01 \x01(\tR\x07\x61gentId\x12\'\n\x04info\x18\x02 \x01(\x0b\x32\x13.segue.v1.AgentInfoR\x04info\x12%\n\x05\x61gent\x18\x03 \x01(\x0b\x32\x0f.segue.v1.AgentR\x05\x61gent\x12\x16\n\x06system\x18\x04 \x01(\tR\x06system\x12+\n\x07history\x18\x05 \x03(\x0b\x32\x11.segue.v1.MessageR\x07history\x12+\n\x07request\x18\x06 \x01(\x0b\x32\x11.segue.v1.MessageR\x07request\x12%\n\x05peers\x18\x07 \x03(\x0b\x32\x0f.segue.v1.AgentR\x05peers\x12\x1e\n\ndelegators\x18\x08 \x03(\tR\ndelegators\x12&\n\x0e\x63onversational\x18\t \x01(\x08R\x0e\x63onversational\x12\'\n\x0f\x63onversation_id\x18\n \x01(\tR\x0e\x63onversationId\x12+\n\x11\x61llowed_providers\x18\x0b \x03(\tR\x10\x61llowedProviders\x12>\n\x08metadata\x18\x0c \x03(\x0b\x32\".segue.v1.Assignment.MetadataEntryR\x08metadata\x12\x30\n\x14\x61\x63\x63\x65pted_schema_json\x18\r \x01(\tR\x12\x61\x63\x63\x65ptedSchemaJson\x12\x1a\n\x08material\x18\x0e \x01(\tR\x08material\x12\x1c\n\tdocuments\x18\x0f \x01(\tR\tdocuments\x1a;\n\rMetadataEntry\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n\x05value\x18\x02 \x01(\tR\x05value:\x02\x38\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -41,17 +41,17 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_ENTRY']._serialized_start=147
   _globals['_ENTRY']._serialized_end=282
   _globals['_BRIEF']._serialized_start=285
-  _globals['_BRIEF']._serialized_end=573
-  _globals['_TEAMROLE']._serialized_start=576
-  _globals['_TEAMROLE']._serialized_end=707
-  _globals['_BATCH']._serialized_start=709
-  _globals['_BATCH']._serialized_end=759
-  _globals['_STEP']._serialized_start=761
-  _globals['_STEP']._serialized_end=839
-  _globals['_PROGRESS']._serialized_start=842
-  _globals['_PROGRESS']._serialized_end=1000
-  _globals['_ASSIGNMENT']._serialized_start=1003
-  _globals['_ASSIGNMENT']._serialized_end=1666
-  _globals['_ASSIGNMENT_METADATAENTRY']._serialized_start=1607
-  _globals['_ASSIGNMENT_METADATAENTRY']._serialized_end=1666
+  _globals['_BRIEF']._serialized_end=607
+  _globals['_TEAMROLE']._serialized_start=610
+  _globals['_TEAMROLE']._serialized_end=741
+  _globals['_BATCH']._serialized_start=743
+  _globals['_BATCH']._serialized_end=793
+  _globals['_STEP']._serialized_start=795
+  _globals['_STEP']._serialized_end=873
+  _globals['_PROGRESS']._serialized_start=876
+  _globals['_PROGRESS']._serialized_end=1034
+  _globals['_ASSIGNMENT']._serialized_start=1037
+  _globals['_ASSIGNMENT']._serialized_end=1700
+  _globals['_ASSIGNMENT_METADATAENTRY']._serialized_start=1641
+  _globals['_ASSIGNMENT_METADATAENTRY']._serialized_end=1700
 # @@protoc_insertion_point(module_scope)

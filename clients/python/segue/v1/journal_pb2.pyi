@@ -75,6 +75,7 @@ class Brief(_message.Message):
     ROLES_FIELD_NUMBER: _builtins.int
     SMALL_FIELD_NUMBER: _builtins.int
     SEARCH_FIELD_NUMBER: _builtins.int
+    TRACEPARENT_FIELD_NUMBER: _builtins.int
     history_limit: _builtins.int
     """How many earlier messages its prompts hold."""
     recall: _builtins.bool
@@ -83,6 +84,8 @@ class Brief(_message.Message):
     """The team's first model is small, so its plan and prompts are kept short."""
     search: _builtins.bool
     """Whether the team can search the web."""
+    traceparent: _builtins.str
+    """The W3C context of the call that started it, so that every owner adds to one trace."""
     @_builtins.property
     def budget(self) -> _model_pb2.Budget:
         """The most that it may spend."""
@@ -110,10 +113,11 @@ class Brief(_message.Message):
         roles: _abc.Iterable[Global___TeamRole] | None = ...,
         small: _builtins.bool = ...,
         search: _builtins.bool = ...,
+        traceparent: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["assignment", b"assignment", "budget", b"budget", "plan", b"plan"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["assignment", b"assignment", "budget", b"budget", "history_limit", b"history_limit", "plan", b"plan", "recall", b"recall", "roles", b"roles", "search", b"search", "small", b"small"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["assignment", b"assignment", "budget", b"budget", "history_limit", b"history_limit", "plan", b"plan", "recall", b"recall", "roles", b"roles", "search", b"search", "small", b"small", "traceparent", b"traceparent"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
