@@ -82,6 +82,9 @@ def test_json_with_tabs_and_escapes_is_read_too(load):
             "segue.yaml:5: providers.office.model:",
             "NO_SUCH is not set",
         ),
+        ('home: "${A:-${B}}"\n', "segue.yaml:1: home:", "no other variable"),
+        ('home: "${A:-open"\n', "segue.yaml:1: home:", "must end with }"),
+        ('agents: {"\\ud800": {}}\n', "segue.yaml:1: agents:", "half of a character"),
         (CLEAN + "providers: {}\n", "segue.yaml:10: providers:", "already on line 1"),
         (CLEAN + "    role: Again.\n", "segue.yaml:10: agents.clerk.role:", "already on line 8"),
         (CLEAN.replace("[note]", "note"), "segue.yaml:9: agents.clerk.tools:", "Expected a list"),
@@ -215,12 +218,17 @@ def doubling(first):
         ("a: &self [*self]", "deeper than 100"),
         (doubling("x"), "aliases"),
         (doubling("x" * 100_000), "aliases"),
+        (f"a: &key {'x' * 100_000}\nb: [{'{*key : 1}, ' * 1000}]", "aliases"),
         ("#" * (5 << 20), "larger than the limit of 4 MiB"),
     ],
-    ids=["deep", "very deep", "cycle", "many aliases", "long aliases", "large"],
+    ids=["deep", "very deep", "cycle", "many aliases", "long aliases", "aliases as keys", "large"],
 )
 def test_input_past_a_limit_is_refused(refusal, content, cause):
     assert cause in refusal(content)
+
+
+def test_a_key_may_spell_an_emoji_as_json_does(load):
+    assert load(json.dumps({"agents": {"a": {"persona": {"😀": 1}}}})).agents["a"].persona == {"😀": 1}
 
 
 def test_nesting_up_to_the_limit_is_allowed(load):

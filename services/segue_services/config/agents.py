@@ -1,18 +1,18 @@
 """The `agents` and `roles` sections."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import orjson
 from pydantic import Field, JsonValue, NonNegativeInt, PositiveFloat, PositiveInt
 
 from segue import pb
 from segue_services.config.limits import BudgetConfig
+from segue_services.config.providers import TierName
 from segue_services.config.section import Section
 
 NAME = r"^[A-Za-z0-9_-]{1,64}$"
 Name = Annotated[str, Field(pattern=NAME)]
-TierName = Literal["simple", "medium", "complex", "expert"]
 
 
 def tier_of(name: TierName) -> pb.Tier.ValueType:

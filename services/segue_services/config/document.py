@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from ruamel.yaml import YAML
-from ruamel.yaml.composer import MaxDepthExceededError
+from ruamel.yaml.composer import Composer, MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 from ruamel.yaml.reader import ReaderError
@@ -27,7 +27,11 @@ _USUAL_CAUSES = {
     r"^\s*//": "A comment starts with #, not with //.",
     r"^ *\xa0|[:-]\xa0": "This line has a no-break space (U+00A0). Type a plain space.",
 }
-_VARIABLE = re.compile(r"\$(\$\{)|\$\{(?:env:)?([A-Za-z_]\w*)(?::-([^}]*))?\}")
+_VARIABLE = re.compile(r"\$(\$\{)|\$\{(?:env:)?([A-Za-z_]\w*)(?:\}|:-([^}]*)(\}?))")
+_TOO_MUCH = (
+    f"With its aliases expanded, the file holds over {MAX_VALUES:,} keys and values "
+    f"or {MAX_TEXT_BYTES >> 20} MiB of text."
+)
 
 
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
@@ -82,10 +86,27 @@ class Document:
         return f"{self.name}{line}: {keys.lstrip('.') + ': ' if keys else ''}{problem}"
 
 
+class _TooManyValuesError(MarkedYAMLError):
+    pass
+
+
+class _CountingComposer(Composer):
+    """Gives up early, since each node takes a kilobyte."""
+
+    _nodes = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self._nodes += 1
+        if self._nodes > MAX_VALUES:
+            raise _TooManyValuesError(problem_mark=self.parser.peek_event().start_mark)
+        return super().compose_node(parent, index)
+
+
 class _Parser:
     def __init__(self, document: Document) -> None:
         self._document = document
         self._yaml = YAML(typ="safe", pure=True)
+        self._yaml.Composer = _CountingComposer
         self._yaml.max_depth = MAX_NESTING + 1
         self._yaml.composer.warn_double_anchors = False
         self._values = self._characters = 0
@@ -102,33 +123,32 @@ class _Parser:
             root: Node | None = self._yaml.compose(text)
         except MaxDepthExceededError as error:
             line, problem = error.problem_mark.line, f"It nests deeper than {MAX_NESTING} levels."
+        except _TooManyValuesError as error:
+            line, problem = error.problem_mark.line, _TOO_MUCH
         except MarkedYAMLError as error:
             line = error.problem_mark.line
             line, problem = _usual_cause(text, line) or (line, _explain(error))
         except ReaderError as error:
             line = text.count("\n", 0, error.position)
             problem = f"YAML does not allow the character U+{error.character:04X}. Save it as UTF-8 text."
-        except (
-            ValueError,
-            OverflowError,
-            AssertionError,
-        ):  # the scanner's own, at `\U99999999` or `%YAML 1.9`
-            line, problem = (
-                self._yaml.reader.line,
-                "This is not valid YAML: an escape or a directive is out of range.",
-            )
+        except (ValueError, OverflowError, AssertionError):  # the scanner's, at `\U99999999` or `%YAML 1.9`
+            line = self._yaml.reader.line
+            problem = "This is not valid YAML: an escape or a directive is out of range."
         else:
             return root
         raise ConfigError(f"{self._document.name}:{line + 1}: {problem}")
 
-    def _value(self, node: Node, place: Place) -> Any:
-        self._document.lines.setdefault(place, node.start_mark.line + 1)
+    def _count(self, node: Node, place: Place) -> None:
         self._values += 1
         self._characters += len(node.value)
         if len(place) > MAX_NESTING:
             raise self._refusal(place, f"It nests deeper than {MAX_NESTING} levels.")
         if self._values > MAX_VALUES or self._characters > MAX_TEXT_BYTES:
-            raise self._refusal(place, "The file holds too much, once its aliases are expanded.")
+            raise self._refusal(place, _TOO_MUCH)
+
+    def _value(self, node: Node, place: Place) -> Any:
+        self._document.lines.setdefault(place, node.start_mark.line + 1)
+        self._count(node, place)
         if isinstance(node, MappingNode):
             return self._mapping(node, place)
         if isinstance(node, SequenceNode):
@@ -148,34 +168,43 @@ class _Parser:
                 continue
             if not isinstance(key.value, str):
                 raise self._refusal(place, "A key must be text. Put a value that starts with { in quotes.")
-            here = (*place, key.value)
+            self._count(key, place)
+            name = self._text(key, place)
+            here = (*place, name)
             first, self._document.lines[here] = self._document.lines.get(here), key.start_mark.line + 1
-            if key.value in values:
+            if name in values:
                 raise self._refusal(here, f"This key is already on line {first}. Join the two, or drop one.")
-            values[key.value] = self._value(value, here)
+            values[name] = self._value(value, here)
         return merged | values
 
     def _scalar(self, node: Node, place: Place) -> Any:
         kind = str(node.tag).removeprefix(_TAG)
-        try:
-            if kind in ("null", "bool", "int", "float"):
-                if kind != "null":
-                    self._document.spellings[place] = node.value
+        if kind in ("null", "bool", "int", "float"):
+            if kind != "null":
+                self._document.spellings[place] = node.value
+            try:
                 value = self._yaml.constructor.construct_non_recursive_object(node)
-                # What no JSON reader or database could hold stays as it was written.
-                return value if value is None or abs(value) < 2**63 else node.value
-            # JSON spells an emoji as two escapes, which YAML leaves apart.
-            text = node.value.encode("utf-16", "surrogatepass").decode("utf-16")
-        except (ValueError, LookupError):
-            raise self._refusal(place, "This value is malformed. Put it in single quotes.") from None
+            except (ValueError, LookupError):
+                raise self._refusal(place, "This value is malformed. Put it in single quotes.") from None
+            # What no JSON reader or database could hold stays as it was written.
+            return value if value is None or abs(value) < 2**63 else node.value
         if kind not in ("str", "timestamp", "value", "merge"):
             raise self._refusal(place, "Tags are not supported. Put a value that starts with ! in quotes.")
-        return _VARIABLE.sub(lambda match: self._variable(match, place), text)
+        return _VARIABLE.sub(lambda match: self._variable(match, place), self._text(node, place))
+
+    def _text(self, node: Node, place: Place) -> str:
+        """JSON spells an emoji as two escapes, which YAML leaves apart."""
+        try:
+            return str(node.value).encode("utf-16", "surrogatepass").decode("utf-16")
+        except UnicodeError:
+            raise self._refusal(place, "An escape here is malformed: it is half of a character.") from None
 
     def _variable(self, match: re.Match[str], place: Place) -> str:
-        literal, name, default = match.groups()
+        literal, name, default, closed = match.groups()
         if literal:
             return literal
+        if default is not None and (not closed or "${" in default):
+            raise self._refusal(place, f"The default of {name} must end with }}, and hold no other variable.")
         value = os.environ.get(name)
         if value is None and default is None:
             way_out = f"Set it, or write $${{{name}}} for the text itself."

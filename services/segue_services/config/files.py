@@ -11,9 +11,10 @@ from pydantic import Field, JsonValue, field_validator
 
 from segue import pb
 from segue.errors import ConfigError
-from segue_services.config.agents import AgentConfig, Name, TierName, tier_of
+from segue_services.config.agents import AgentConfig, Name, tier_of
 from segue_services.config.document import Document, read_text
 from segue_services.config.limits import BudgetConfig
+from segue_services.config.providers import TierName
 from segue_services.config.reader import read_file, validate
 from segue_services.config.root import Config
 from segue_services.config.section import Section
