@@ -4,7 +4,6 @@ import asyncio
 import base64
 import gzip
 import json
-import socket
 import struct
 
 import pytest
@@ -14,7 +13,7 @@ from segue import pb
 from segue_services.serving.http import bodies, console
 from segue_services.serving.permissions import ROLES
 from segue_services.serving.rpcs import RPCS
-from tests.clients.calls import http, post
+from tests.clients.calls import http, opening, post
 from tests.support.provider import Reply
 from tests.support.servers import eventually
 
@@ -46,17 +45,6 @@ def detail_of(error):
     [detail] = error["details"]
     assert detail["type"] == "segue.v1.Error"
     return pb.Error.FromString(base64.b64decode(detail["value"] + "=="))
-
-
-def opening(server, path, body, length=None):
-    """A raw connection that has sent a request, and can hold little of the reply."""
-    connection = socket.socket()
-    connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
-    connection.connect(("127.0.0.1", int(server.http_url.rpartition(":")[2])))
-    head = f"POST {path} HTTP/1.1\r\nhost: segue\r\nauthorization: Bearer {server.api_key}\r\n"
-    head += f"content-type: application/json\r\ncontent-length: {length or len(body)}\r\n\r\n"
-    connection.sendall((head + body).encode(errors="surrogateescape"))
-    return connection
 
 
 async def test_every_rpc_has_grpcs_access_rules(serve):
@@ -122,6 +110,8 @@ BAD_REQUESTS = [
     (b'{"historyLimit": 1e30}', "historyLimit"),
     (b'{"files": [{"data": 5}]}', "data"),
     (b'{"files": [null]}', "files"),
+    (b'{"files": [{"name": "a.txt", "data": "SECRET, in plain words"}]}', "File.data must be base64"),
+    (b'{"message": {"parts": [{"image": {"data": "data:image/png;base64,AAAAA"}}]}}', "must be base64"),
     (b'{"metadata": "SECRET"}', "metadata"),
     (b'{"metadata": {"token": ["SECRET"]}}', "metadata"),
     (b'{"agent": ' + b"[" * 100 + b"]" * 100 + b"}", "limits.nesting"),
@@ -136,11 +126,43 @@ async def test_a_bad_request_is_told_its_fault(serve):
         assert (reply.status, cause in reply.json["message"]) == (400, True), (body[:50], reply.body)
         assert b"SECRET" not in reply.body
     assert (await post(server, LIST_RUNS, b"\xff", content_type="application/proto")).status == 400
-    assert (await post(server, LIST_RUNS, b"{}", **{"content-encoding": "gzip"})).status == 400
     form = await post(server, LIST_RUNS, b"{}", content_type="application/x-www-form-urlencoded")
     assert (form.status, "application/json" in form.json["message"]) == (415, True)
     [(_, end)] = unwrap((await post(server, RESPOND, b"{}", content_type="application/connect+json")).body)
     assert "envelope" in end["error"]["message"]
+
+
+async def test_a_body_may_be_gzipped(serve):
+    server, packed = await serve(), gzip.compress(b"{}")
+    cases = [
+        ("gzip", packed, 200),
+        ("gzip", b"{}", 400),
+        ("gzip", packed[:-1], 400),
+        ("gzip", packed * 2, 400),
+    ]
+    for encoding, body, status in [*cases, ("br", b"{}", 400)]:
+        assert (await post(server, LIST_RUNS, body, **{"content-encoding": encoding})).status == status
+
+
+@pytest.mark.parametrize("ending", ["\x01", "\nmore", "x" * 9000])
+async def test_a_broken_header_is_not_quoted(serve, caplog, ending):
+    server = await serve()
+    server.api_key = f"SECRET{ending}"
+    with opening(server, LIST_RUNS, "{}") as connection, connection.makefile("rb") as file:
+        reply = (await asyncio.to_thread(file.read)).decode()
+    assert " 400 " in reply and "header" in reply
+    assert "SECRET" not in reply + caplog.text
+
+
+async def test_only_values_count_towards_the_limit_on_values(serve):
+    server = await serve({"limits": {"request_values": 10}})
+    assert (
+        await post(server, REMEMBER, {"memory": {"text": '\\",[{\\' * 100, "source": "," * 20}})
+    ).status == 200
+    assert (await post(server, LIST_RUNS, {"statuses": [1] * 9})).status == 200
+    for statuses in [1] * 10, ["RUN_STATUS_DONE"] * 100:
+        reply = await post(server, LIST_RUNS, {"query": "\\", "statuses": statuses})
+        assert (reply.status, "limits.request_values" in reply.json["message"]) == (413, True)
 
 
 @pytest.mark.parametrize("path", [REMEMBER, CHAT])

@@ -157,7 +157,7 @@ async def test_odd_schemas_and_values_fail_the_call_with_their_cause(host):
         ({"patternProperties": {"(": {}}}, '{"a": 1}', "schema is broken"),
         ({"$ref": "#/minimum", "minimum": 1}, "{}", "schema is broken"),
         ({}, '{"a": 1e999}', "Bad arguments"),
-        ({"additionalProperties": {"type": "string"}}, r'{"\ud800": 1}', "is not of type 'string'"),
+        ({"additionalProperties": {"type": "string"}}, r'{"\ud800": 1}', "surrogate"),
         (
             {"properties": {"a": {"items": {"properties": {"b": {"default": "x" * 10_000}}}}}},
             json.dumps({"a": [{}] * 1000}),

@@ -13,8 +13,10 @@ MIB = 1 << 20
 class Limits(Section):
     request_bytes: PositiveInt = 32 * MIB
     """The size of one request."""
+    request_values: PositiveInt = 200_000
+    """The values in one JSON request to the HTTP port."""
     provider_event_bytes: PositiveInt = 16 * MIB
-    """The size of one event in a provider's stream."""
+    """The size of one event in a provider's stream, and of one whole reply."""
     nesting: PositiveInt = 100
     """How deep JSON may nest."""
     supplied_plan_agents: PositiveInt = 1000

@@ -3,6 +3,14 @@
 from typing import Any
 
 
+def nests_too_deep(text: str | bytes, value: Any, levels: int) -> bool:
+    """`nests_deeper` for a value with its JSON text. One with few brackets is spared the walk."""
+    brackets = (
+        text.count("{") + text.count("[") if isinstance(text, str) else text.count(b"{") + text.count(b"[")
+    )
+    return brackets > levels and nests_deeper(value, levels)
+
+
 def nests_deeper(value: Any, levels: int) -> bool:
     """Whether parsed JSON has more than `levels` objects and arrays inside one another."""
     level = [value]

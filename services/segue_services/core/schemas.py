@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
-from typing import Any, NoReturn
+from typing import Any
 
 from jsonschema import Draft202012Validator, SchemaError, ValidationError, validators
 from jsonschema.protocols import Validator
@@ -13,7 +13,7 @@ from pydantic_core import SchemaValidator, core_schema
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
-from segue_services.core.nesting import nests_deeper
+from segue_services.core.nesting import nests_too_deep
 
 FAULTS_SHOWN = 5
 FAULT_LENGTH = 300
@@ -22,12 +22,15 @@ FAULT_LENGTH = 300
 def parse_json(text: str, nesting: int) -> Any:
     too_deep = ValueError(f"it nests deeper than {nesting} levels (limits.nesting)")
     try:
-        value = json.loads(text, parse_constant=_refuse)  # orjson would round integers past 64 bits
+        value = json.loads(text)  # orjson would round integers past 64 bits
+        json.dumps(value, ensure_ascii=False, allow_nan=False).encode()  # others must be able to write it
+    except UnicodeError:
+        raise ValueError("a string holds half of a surrogate pair") from None
     except RecursionError:
         raise too_deep from None
     except ValueError as error:
         raise ValueError(f"it is not JSON ({error})") from None
-    if nests_deeper(value, nesting):
+    if nests_too_deep(text, value, nesting):
         raise too_deep
     return value
 
@@ -56,10 +59,6 @@ def check_value(schema_json: str, value: Any) -> None:
         raise ValueError("the schema has a `$ref` that loops or points outside it") from None
     if faults:
         raise ValueError("; ".join(map(_describe, faults)))
-
-
-def _refuse(constant: str) -> NoReturn:
-    raise ValueError(f"{constant} is not a number")
 
 
 def _describe(fault: ValidationError) -> str:

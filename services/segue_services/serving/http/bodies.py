@@ -1,7 +1,9 @@
 """Reads a request's body, within the limits."""
 
 import asyncio
+import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import orjson
@@ -10,20 +12,29 @@ from aiohttp.http import HttpProcessingError
 
 from segue.errors import InvalidRequestError, LimitError
 from segue_services.config.limits import Limits
-from segue_services.core.nesting import nests_deeper
+from segue_services.core.nesting import nests_too_deep
 
 T = TypeVar("T")
 
 STALL_SECONDS = 60.0  # how long a client may send nothing, or read nothing
 _QUICK_BYTES = 1 << 15
+_MISENCODED = "The request's body does not match the encoding that it declares."
 
 
 class TooLargeError(LimitError):
-    """The body is over `limits.request_bytes`."""
+    """The body is over `limits.request_bytes` or `limits.request_values`."""
 
 
 async def read_body(request: web.Request, limits: Limits) -> bytes:
-    """Stops as soon as the body, once decompressed, is known to be too large."""
+    """Stops as soon as the body, as sent or once decompressed, is known to be too large."""
+    encoding = request.headers.get("content-encoding", "identity").lower()
+    if encoding not in ("identity", "gzip"):
+        raise InvalidRequestError("Send the request uncompressed, or with `content-encoding: gzip`.")
+    body = await _receive(request, limits)
+    return await asyncio.to_thread(_gunzip, body, limits) if encoding == "gzip" else body
+
+
+async def _receive(request: web.Request, limits: Limits) -> bytes:
     chunks: list[bytes] = []
     content, size = request.content, 0
     try:
@@ -36,13 +47,30 @@ async def read_body(request: web.Request, limits: Limits) -> bytes:
     except TimeoutError:
         raise InvalidRequestError(f"The request's body stopped for {STALL_SECONDS:g} seconds.") from None
     except (web.RequestPayloadError, HttpProcessingError):
-        raise InvalidRequestError(
-            "The request's body does not match the encoding that it declares."
-        ) from None
-    raise TooLargeError(f"The request is over the {limits.request_bytes:,} bytes of limits.request_bytes.")
+        raise InvalidRequestError(_MISENCODED) from None
+    raise _too_large(limits)
+
+
+def _gunzip(data: bytes, limits: Limits) -> bytes:
+    stream = zlib.decompressobj(16 + zlib.MAX_WBITS)
+    with suppress(zlib.error):
+        body = stream.decompress(data, limits.request_bytes + 1)
+        if len(body) > limits.request_bytes:
+            raise _too_large(limits)
+        if stream.eof and not stream.unused_data:
+            return body
+    raise InvalidRequestError(_MISENCODED)
+
+
+def _too_large(limits: Limits) -> TooLargeError:
+    return TooLargeError(f"The request is over the {limits.request_bytes:,} bytes of limits.request_bytes.")
 
 
 def parse_object(data: bytes, limits: Limits) -> dict[str, Any]:
+    if _holds_more(data, limits.request_values):
+        raise TooLargeError(
+            f"The request has over the {limits.request_values:,} values of limits.request_values."
+        )
     too_deep = InvalidRequestError(f"The request nests deeper than {limits.nesting} levels (limits.nesting).")
     try:
         value = orjson.loads(data)
@@ -52,9 +80,18 @@ def parse_object(data: bytes, limits: Limits) -> dict[str, Any]:
         raise InvalidRequestError(f"The request is not JSON: {error}.") from None
     if not isinstance(value, dict):
         raise InvalidRequestError("The request must be a JSON object.")
-    if data.count(b"{") + data.count(b"[") > limits.nesting and nests_deeper(value, limits.nesting):
+    if nests_too_deep(data, value, limits.nesting):
         raise too_deep
     return value
+
+
+def _holds_more(data: bytes, most: int) -> bool:
+    """Counts JSON's values without parsing it, since a parsed `[]` takes 30 times its size."""
+    if len(data) <= most:
+        return False
+    pieces = data.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"', 4 * most)  # a key and a text have 4
+    outside_strings = b"".join(pieces[::2])
+    return len(pieces) > 4 * most or sum(map(outside_strings.count, b",[{")) > most
 
 
 async def convert(size: int, function: Callable[..., T], *arguments: Any) -> T:

@@ -19,6 +19,7 @@ JSON = "application/json"
 
 _ENVELOPE = struct.Struct(">BI")  # flags and length
 _END_OF_STREAM = 2
+_BASE64 = re.compile(r"[A-Za-z0-9+/_\r\n-]*+[=\r\n]*+")
 _QUOTED_VALUE = re.compile(r" which is .* at ", re.DOTALL)  # it may be a request's metadata
 
 
@@ -33,7 +34,10 @@ class Codec:
         try:
             if self.binary:
                 return kind.FromString(data)
-            return json_format.ParseDict(parse_object(data or b"{}", limits), kind())
+            fields = parse_object(data or b"{}", limits)
+            message = json_format.ParseDict(fields, kind())
+            _check_base64(fields, kind.DESCRIPTOR)
+            return message
         except (DecodeError, json_format.ParseError, ValueError, OverflowError) as error:
             cause = _QUOTED_VALUE.sub(" at ", str(error))[:600]
             raise InvalidRequestError(f"The request is no valid {kind.__name__}: {cause}") from None
@@ -58,10 +62,10 @@ class Lines(Codec):
     """A stream that curl can speak: a bare request, then a line for each message and for an error."""
 
     def encode(self, message: Message) -> bytes:
-        return super().encode(message) + b"\n"
+        return one_line(super().encode(message)) + b"\n"
 
     def end(self, error: SegueError | None) -> bytes:
-        return orjson.dumps({"error": _describe(error)}) + b"\n" if error else b""
+        return one_line(orjson.dumps({"error": _describe(error)})) + b"\n" if error else b""
 
 
 class Envelopes(Codec):
@@ -96,6 +100,29 @@ STREAMING: dict[str, Codec] = {
     "application/connect+json": Envelopes("application/connect+json"),
     "application/connect+proto": Envelopes("application/connect+proto", binary=True),
 }
+
+
+def one_line(json: bytes) -> bytes:
+    """Escapes the other characters at which some readers, such as httpx, end a line."""
+    if not json.isascii():
+        for character in "\x85\u2028\u2029":
+            json = json.replace(character.encode(), b"\\u%04x" % ord(character))
+    return json
+
+
+def _check_base64(fields: dict[str, Any], descriptor: Any) -> None:
+    """`ParseDict` skips what is not base64, and so would garble plain text or a `data:` URL."""
+    for name, value in fields.items():
+        field = descriptor.fields_by_name.get(name) or descriptor.fields_by_camelcase_name[name]
+        for item in value if isinstance(value, list) else [value]:
+            if field.type == field.TYPE_BYTES and item and not _BASE64.fullmatch(item):
+                raise ValueError(f"{descriptor.name}.{name} must be base64, with nothing before it.")
+            if (
+                field.message_type
+                and isinstance(item, dict)
+                and not field.message_type.GetOptions().map_entry
+            ):
+                _check_base64(item, field.message_type)
 
 
 def _envelop(flags: int, payload: bytes) -> bytes:

@@ -72,7 +72,7 @@ def _model(name: str) -> dict[str, object]:
 async def _fail(reply: Reply, error: SegueError) -> None:
     body = completions.describe_error(error)
     if reply.begun:
-        await reply.write(completions.EVENT_STREAM, b"data: %b\n\n" % body)
+        await reply.write(completions.EVENT_STREAM, completions.as_event(body))
         return
     # OpenAI's clients repeat a 429 or a 5xx by themselves, which would run a run's tools once more.
     final = error.detail.run_id or isinstance(error, BudgetError)

@@ -7,7 +7,7 @@ import orjson
 
 from segue import errors, pb
 from segue_services.core.ids import new_id
-from segue_services.serving.http.codecs import JSON
+from segue_services.serving.http.codecs import JSON, one_line
 from segue_services.serving.http.openai.models import Steps, UnknownModelError
 from segue_services.serving.http.openai.requests import Chat, ParameterError
 from segue_services.serving.http.replies import Reply, status_of
@@ -96,7 +96,11 @@ class _Chunks:
         return self._event(choices=[{"index": 0, "delta": delta, "finish_reason": finish_reason}])
 
     def _event(self, **fields: Any) -> bytes:
-        return b"data: %b\n\n" % orjson.dumps(self.head | fields)
+        return as_event(orjson.dumps(self.head | fields))
+
+
+def as_event(json: bytes) -> bytes:
+    return b"data: %b\n\n" % one_line(json)
 
 
 def describe_error(error: errors.SegueError) -> bytes:

@@ -95,7 +95,7 @@ class Models:
         *earlier, last = messages = _conversation(chat)
         if any(part.HasField("image") for message in messages for part in message.parts):
             raise ParameterError("messages", f"{TEAM} takes no images. Name a model or an agent.")
-        task = "".join(map(_said, messages)).rstrip() if earlier else text_of(last)
+        task = "".join(map(_said, messages)).removesuffix("\n\n") if earlier else text_of(last)
         return self._follow("RunTask", pb.RunTaskRequest(task=task, request_id=self._request_id()), held=True)
 
     async def _follow(self, rpc: str, request: Any, held: bool) -> Steps:
