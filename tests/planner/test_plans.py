@@ -14,7 +14,7 @@ junk = st.recursive(
     max_leaves=5,
 )
 agent = st.fixed_dictionaries(
-    {"task": st.sampled_from(["Do it.", "\ud800"])},
+    {"task": st.just("Do it.")},
     optional=dict.fromkeys(["id", "role", "name", "tier", "provider", "depends_on"], junk),
 )
 tangled = st.fixed_dictionaries(

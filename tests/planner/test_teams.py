@@ -15,6 +15,7 @@ from tests.support.runs import (
     notices_of,
     run_of,
     team,
+    watch,
     written_plan,
 )
 from tests.support.servers import eventually
@@ -116,6 +117,36 @@ async def test_a_plan_can_be_written_without_running_it(serve, provider):
     written = await server.planner.create_plan(pb.CreatePlanRequest(task="The task."))
     assert (len(provider.requests), written.usage.input_tokens) == (1, 10)
     assert (await run_of(team(server, *written.plan.agents))).output == "synthesis says."
+
+
+@pytest.mark.parametrize("request_id", ["", "mine"])
+async def test_planning_stops_with_its_caller_unless_a_retry_can_fetch_it(serve, provider, request_id):
+    go_on = asyncio.Event()
+
+    async def script(body):
+        await go_on.wait()
+        return written_plan(("a",))
+
+    provider.script = script
+    server, request = await serve(), pb.CreatePlanRequest(task="The task.", request_id=request_id)
+    call = asyncio.ensure_future(server.planner.create_plan(request))
+    await eventually(lambda: provider.open_streams)
+    call.cancel()
+    (run,) = (await server.runs.list_runs(pb.ListRunsRequest())).runs
+    if request_id:
+        retry = asyncio.ensure_future(server.planner.create_plan(request))
+        await asyncio.sleep(0.2)
+        go_on.set()
+        assert ((await retry).plan.agents[0].id, len(provider.requests)) == ("a", 1)
+    else:
+        assert (await run_of(watch(server, run.id))).status == pb.RUN_STATUS_CANCELLED
+        await eventually(lambda: not provider.open_streams)
+
+
+async def test_the_default_role_stays_when_a_tool_that_it_needs_is_missing(serve):
+    analyst = {"description": "Counts.", "prompt": "Count.", "needs": ["abacus"]}
+    run = await run_of(team(await serve({"roles": {"analyst": analyst}}), member("a", role="")))
+    assert run.status == pb.RUN_STATUS_DONE
 
 
 async def test_the_team_goes_on_without_a_failed_agent(serve, provider):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from segue import pb
 
 _LISTED = 10
-_URL = r"https?://(?:[\w!#$%&'*+,./:;=?@~-]|\([^\s()]*\))+"
+_URL = r"https?://(?:[\w!#$%&'*+,./:;=?@~-]++|\([^\s()]*\))+"
 # Code comes first, so that an address inside it is left alone.
 _LINKS = re.compile(
     rf"```[\s\S]*?(?:```|\Z)|`[^`\n]*`|!?\[(?P<label>[^\[\]\n]*)\]\((?P<target>{_URL})\)|(?P<bare>{_URL})"

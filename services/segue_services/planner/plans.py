@@ -73,7 +73,7 @@ def repair(
         agents[agent_id] = pb.PlanAgent(
             id=agent_id,
             role=role,
-            task=fields["task"].encode(errors="replace").decode(),
+            task=fields["task"],
             name=_line(fields.get("name")),
             tier=dict(pb.Tier.items()).get(tier, pb.TIER_UNSPECIFIED),
             provider=provider if provider in providers else "",
@@ -87,9 +87,10 @@ def repair(
         needs = {id: [renamed if need == reused else need for need in wanted] for id, wanted in needs.items()}
         needs[renamed] = own
     for agent_id, wanted in needs.items():
-        for unknown in [need for need in wanted if need not in agents and need not in earlier]:
-            repairs.append(f"dropped {agent_id}'s dependency on the unknown {unknown!r}")
-            wanted.remove(unknown)
+        known = needs[agent_id] = [need for need in wanted if need in agents or need in earlier]
+        repairs += [
+            f"dropped {agent_id}'s dependency on the unknown {need!r}" for need in wanted if need not in known
+        ]
     while cycle := _cycle(needs):
         # Models list agents in about the order of work, so the cycle's first agent need not wait.
         first = min(cycle, key=list(agents).index)

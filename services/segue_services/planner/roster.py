@@ -11,6 +11,7 @@ from segue_services.config import Config
 from segue_services.config.agents import RoleConfig, tier_of
 from segue_services.core import metrics
 from segue_services.core.contracts import Runner, ToolHost
+from segue_services.planner.plans import DEFAULT_ROLE
 
 SEARCH_TOOL = "web_search"
 _WEB_TOOLS = {SEARCH_TOOL, "read_page", "browser_navigate"}
@@ -38,7 +39,9 @@ async def add_roles(brief: pb.Brief, config: Config, tools: ToolHost, runner: Ru
     if brief.small and not brief.search and "://" not in brief.assignment.request.parts[0].text:
         existing -= _WEB_TOOLS  # it has no address to open, and would spend minutes inventing some
     team = {
-        name: _role(name, role, existing) for name, role in roles.items() if existing.issuperset(role.needs)
+        name: _role(name, role, existing)
+        for name, role in roles.items()
+        if existing.issuperset(role.needs) or name == DEFAULT_ROLE
     }
 
     agents = (await runner.list_agents(pb.ListAgentsRequest(scope=scope or "global", page_size=1000))).agents

@@ -1,10 +1,11 @@
 """PlannerService."""
 
+import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, suppress
 
 from segue import pb
-from segue.errors import InvalidRequestError, UnavailableError, from_detail
+from segue.errors import InvalidRequestError, StoreError, UnavailableError, from_detail
 from segue_services.config import Config
 from segue_services.core.contracts import Gateway, Memory, Runner, ToolHost
 from segue_services.core.messages import text_message
@@ -38,8 +39,15 @@ class Planner:
 
     async def create_plan(self, request: pb.CreatePlanRequest) -> pb.CreatePlanResponse:
         task = pb.RunTaskRequest(**{field.name: value for field, value in request.ListFields()})
-        async for event in self._journal.watch(await self._start(pb.RUN_KIND_PLAN, task)):
-            run = event.finished.run
+        run_id = await self._start(pb.RUN_KIND_PLAN, task)
+        try:
+            async for event in self._journal.watch(run_id):
+                run = event.finished.run
+        except asyncio.CancelledError:
+            if not request.request_id:  # so no retry can come for this plan
+                with suppress(StoreError):
+                    await asyncio.shield(self._journal.cancel(run_id))
+            raise
         if run.HasField("error"):
             raise from_detail(run.error)
         if not run.HasField("plan"):
