@@ -3,7 +3,8 @@ from contextlib import aclosing
 
 import pytest
 
-from segue_services.gateway.timers import Frames, Watchdog
+from segue_services.gateway.frames import AT_ONCE, Frames
+from segue_services.gateway.watchdog import Watchdog
 
 
 async def test_the_watchdog_times_each_wait_and_not_their_sum():
@@ -29,10 +30,26 @@ async def test_the_watchdog_lets_a_real_cancel_through():
 
 
 async def test_the_end_of_a_stream_ends_its_frame(monkeypatch):
-    monkeypatch.setattr("segue_services.gateway.timers.FRAME_SECONDS", 600)
+    monkeypatch.setattr("segue_services.gateway.frames.FRAME_SECONDS", 600)
     end = asyncio.Event()
     gathering = asyncio.create_task(Frames(end.wait).gather())
     await asyncio.sleep(0.01)
     assert not gathering.done()
     end.set()
     await asyncio.wait_for(gathering, 30)
+
+
+async def test_a_crowd_of_frames_ends_in_order_with_room_for_other_work_between():
+    ended, streams = [], [Frames(asyncio.Event().wait) for _ in range(10 * AT_ONCE)]
+
+    async def gather(frames):
+        await frames.gather()
+        frames.close()
+        ended.append(frames)
+
+    crowd, most = asyncio.gather(*map(gather, streams)), 0
+    while not crowd.done():
+        before = len(ended)
+        await asyncio.sleep(0)
+        most = max(most, len(ended) - before)
+    assert (ended, most) == (streams, AT_ONCE)

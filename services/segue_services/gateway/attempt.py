@@ -20,8 +20,8 @@ from segue_services.gateway.prompted_tools import describe_tools
 from segue_services.gateway.provider import Call
 from segue_services.gateway.reply import Block, Reply, valid_text
 from segue_services.gateway.requests import check_object
-from segue_services.gateway.timers import Watchdog
 from segue_services.gateway.upstream import Target
+from segue_services.gateway.watchdog import Watchdog
 
 SLOW_START = 5  # times the usual silence, for a reasoning or local model that has yet to start
 STALL = 10  # times the usual silence, for a stream that is kept alive but says nothing

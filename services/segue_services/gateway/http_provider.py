@@ -12,11 +12,11 @@ from segue.errors import ConfigError
 from segue_services.config.providers import ProviderConfig, Setting, TierName
 from segue_services.gateway.endpoint import Endpoint, read_some, read_whole, refusal_in
 from segue_services.gateway.faults import Fault
+from segue_services.gateway.frames import Frames
 from segue_services.gateway.presets import PRESETS, Preset
 from segue_services.gateway.provider import TIERS, Abilities, Call, Provider
 from segue_services.gateway.quirks import abilities_of
 from segue_services.gateway.reply import Reply
-from segue_services.gateway.timers import Frames
 from segue_services.gateway.wire import WIRES
 from segue_services.gateway.wire.events import EventReader
 
