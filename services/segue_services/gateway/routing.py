@@ -53,7 +53,7 @@ class Router:
     def _allowed(self, visible: dict[str, Upstream], allowed: Sequence[str]) -> dict[str, Upstream]:
         for name in allowed:
             if not self._is_known(name):
-                raise InvalidRequestError(f"allowed_providers names {name[:80]!r}. {choices(visible)}")
+                raise InvalidRequestError(f"There is no provider {name[:80]!r}. {choices(visible)}")
         if upstreams := {name: u for name, u in visible.items() if not allowed or name in allowed}:
             return upstreams
         if not self._registry.upstreams:
