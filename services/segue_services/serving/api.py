@@ -65,7 +65,7 @@ class Api:
             raise errors.PermissionDeniedError(f"{rpc.name} is internal: only segue's services may call it.")
         if caller.role not in roles:
             raise errors.PermissionDeniedError(
-                f"This needs a key with the role {' or '.join(sorted(roles))}, and yours has {caller.role}."
+                f"The role {caller.role} may not do this. Roles that may: {', '.join(sorted(roles))}."
             )
         if rpc.name != "CancelRun":  # whoever is over a limit can still stop spending
             await self._rates.admit(caller)
