@@ -10,7 +10,7 @@ from benchmarks.report import Figure
 from segue import pb
 from segue_services.core.caller import Caller
 from segue_services.core.ids import timestamp
-from segue_services.runs.usage import UsageReports
+from segue_services.runs.usage import LARGEST_REPORT_PAGE, UsageReports
 from segue_services.store import ledger
 from segue_services.store.tables.usage import DAY_MICROS
 
@@ -39,6 +39,16 @@ def rows_of(numbers, records, chance):
         yield row | place | {"agent": agent, "role": agent, "model": model, "user_id": user}
 
 
+async def every_page(reports, records):
+    keys = [pb.USAGE_KEY_DAY, pb.USAGE_KEY_USER, pb.USAGE_KEY_MODEL]
+    request, calls = pb.GetUsageRequest(group_by=keys, page_size=LARGEST_REPORT_PAGE), 0
+    while request.page_token or not calls:
+        page = await reports.get_usage(request)
+        request.page_token, calls = page.next_page_token, calls + sum(row.calls for row in page.rows)
+    if calls != records:
+        raise RuntimeError("The pages miss records.")
+
+
 async def measure(rig):
     records, chance = rig.size(1_000_000), random.Random(1)
     async for database, _, stores in each_database(rig):
@@ -52,3 +62,5 @@ async def measure(rig):
                 raise RuntimeError(f"The summary {name} misses records.")
             taken = median(await seconds_of(report, 3))
             yield Figure(f"{database}, {records:,} records: {name}", taken, "ms", at_most=1000)
+        (taken,) = await seconds_of(partial(every_page, UsageReports(stores.db), records), 1)
+        yield Figure(f"{database}, {records:,} records: all pages by day, user and model", taken, "s")

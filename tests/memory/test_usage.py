@@ -90,6 +90,14 @@ async def test_a_call_counts_once_when_it_settles(db):
         assert (await reports.get_usage(pb.GetUsageRequest())).rows == [pb.UsageRow(usage=usage, calls=2)]
 
 
+async def test_a_report_has_larger_pages_than_other_lists(db):
+    await book(db, *(row(str(n), START, Caller(user=f"{n:04}"), output_tokens=1) for n in range(1500)))
+    with acting_as(Caller()):
+        request = pb.GetUsageRequest(group_by=[pb.USAGE_KEY_USER], page_size=2000)
+        report = await UsageReports(db).get_usage(request)
+    assert (len(report.rows), report.total.output_tokens, report.next_page_token) == (1500, 1500, "")
+
+
 async def test_a_name_too_long_for_an_index_is_still_booked(db):
     name = random.Random(1).randbytes(5000).hex()
     await book(db, row("a", START, Caller(run_id="r"), labels={"model": name}))

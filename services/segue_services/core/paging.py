@@ -11,10 +11,10 @@ from segue.errors import InvalidRequestError
 T = TypeVar("T")
 
 
-def page_size(asked: int) -> int:
+def page_size(asked: int, most: int = 1000) -> int:
     if asked < 0:
         raise InvalidRequestError("page_size must not be negative.")
-    return min(asked or 100, 1000)
+    return min(asked or 100, most)
 
 
 def page_key(token: str, *types: type) -> tuple[Any, ...] | None:

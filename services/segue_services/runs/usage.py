@@ -7,8 +7,8 @@ from typing import Any
 from sqlalchemy import (
     BigInteger,
     ColumnElement,
+    Connection,
     Integer,
-    Row,
     Select,
     Table,
     cast,
@@ -22,6 +22,7 @@ from sqlalchemy import (
 
 from segue import pb
 from segue.errors import InvalidRequestError, PermissionDeniedError
+from segue.fold import add_usage
 from segue_services.core.caller import current_caller
 from segue_services.core.ids import check_id, timestamp
 from segue_services.core.paging import cut_page, page_key, page_size
@@ -31,6 +32,8 @@ from segue_services.store.ledger import USAGE_FIELDS
 from segue_services.store.scope import visible
 from segue_services.store.tables.runs import ledger
 from segue_services.store.tables.usage import DAY_MICROS, LABEL_CHARACTERS, LABELS, tenant_usage, user_usage
+
+LARGEST_REPORT_PAGE = 50_000  # a page costs a pass over its whole range, so few must do
 
 _COLUMNS = {
     pb.USAGE_KEY_DAY: "day",
@@ -62,27 +65,29 @@ class UsageReports:
 
     async def get_usage(self, request: pb.GetUsageRequest) -> pb.GetUsageResponse:
         names = _group_names(request)
-        size = page_size(request.page_size)
+        size = page_size(request.page_size, LARGEST_REPORT_PAGE)
         after = page_key(request.page_token, *(int if name == "day" else str for name in names))
-        page = _sums(request, names, after).limit(size + 1)
-        rows = await self._db.read(lambda connection: connection.execute(page).all())
-        parts = rows
-        if after is not None or len(rows) > size:
-            whole = _sums(request, [], None)
-            parts = await self._db.read(lambda connection: connection.execute(whole).all())
-        shown, token = cut_page(rows, size, lambda row: row[: len(names)])
-        return pb.GetUsageResponse(
-            rows=[
-                pb.UsageRow(keys=map(_key_text, row[: len(names)]), usage=_usage_of([row]), calls=row.calls)
-                for row in shown
-            ],
-            total=_usage_of(parts),
-            next_page_token=token,
-        )
+        page, width = _sums(request, names, after).limit(size + 1), len(names)
+
+        def report(connection: Connection) -> pb.GetUsageResponse:
+            rows, token = cut_page(connection.execute(page).all(), size, lambda row: row[:width])
+            response = pb.GetUsageResponse(next_page_token=token, total=pb.Usage())
+            for row in rows:
+                calls, *amounts = row[width:]
+                response.rows.add(keys=map(_key_text, row[:width]), calls=calls, usage=_usage_of(amounts))
+            if after is not None or token:
+                response.total.CopyFrom(_usage_of(connection.execute(_sums(request, [], None)).one()[1:]))
+            else:
+                for shown in response.rows:
+                    add_usage(response.total, shown.usage)
+            return response
+
+        return await self._db.read(report)
 
     async def list_usage_records(self, request: pb.ListUsageRecordsRequest) -> pb.ListUsageRecordsResponse:
         size = page_size(request.page_size)
-        query = select(ledger).where(_settled(visible(ledger), request.run_id))
+        query = select(*ledger.c["time", *_RECORD_FIELDS, *USAGE_FIELDS])
+        query = query.where(_settled(visible(ledger), request.run_id))
         if after := page_key(request.page_token, int, str):
             query = query.where(tuple_(ledger.c.time, ledger.c.id) < after)
         query = query.order_by(ledger.c.time.desc(), ledger.c.id.desc()).limit(size + 1)
@@ -148,11 +153,13 @@ def _key_text(key: str | int) -> str:
     return key if isinstance(key, str) else str(date(1970, 1, 1) + timedelta(days=key))
 
 
-def _usage_of(rows: Sequence[Row[Any]]) -> pb.Usage:
-    sums: dict[str, Any] = {name: sum(getattr(row, name) for row in rows) for name in USAGE_FIELDS}
-    return pb.Usage(**sums | {flag: sums[flag] > 0 for flag in ("cost_unknown", "estimated")})
+def _usage_of(amounts: Sequence[int]) -> pb.Usage:
+    """From a value for each of `USAGE_FIELDS`. A flag's is how many calls had it."""
+    fields: dict[str, Any] = dict(zip(USAGE_FIELDS, amounts, strict=True))
+    return pb.Usage(**fields | {flag: fields[flag] > 0 for flag in ("cost_unknown", "estimated")})
 
 
-def _record_of(row: Row[Any]) -> pb.UsageRecord:
-    fields = {name: getattr(row, name) for name in _RECORD_FIELDS}
-    return pb.UsageRecord(**fields, usage=_usage_of([row]), time=timestamp(row.time))
+def _record_of(row: Sequence[Any]) -> pb.UsageRecord:
+    time, *values = row
+    fields = dict(zip(_RECORD_FIELDS, values, strict=False))
+    return pb.UsageRecord(**fields, usage=_usage_of(values[len(fields) :]), time=timestamp(time))

@@ -44,8 +44,10 @@ class Calls:
     async def _call(self, request: Message, reply: type[R], *, retry: bool = True) -> R:
         return await self._transport.call(request, reply, self._user, retry=retry)
 
-    async def _pages(self, request: Any, reply: type[R], size: int | None = None) -> AsyncGenerator[R, None]:
-        request.page_size = min(size or LARGEST_PAGE, LARGEST_PAGE)
+    async def _pages(
+        self, request: Any, reply: type[R], size: int | None = None, most: int = LARGEST_PAGE
+    ) -> AsyncGenerator[R, None]:
+        request.page_size = min(size or most, most)
         while True:
             page: Any = await self._call(request, reply)
             yield page

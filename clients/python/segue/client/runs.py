@@ -8,6 +8,8 @@ from segue import pb, values
 from segue.client.base import Calls
 from segue.streams import AsyncRunStream
 
+LARGEST_REPORT_PAGE = 50_000
+
 
 class RunCalls(Calls):
     async def get_run(self, run_id: str) -> pb.Run:
@@ -65,7 +67,7 @@ class RunCalls(Calls):
             request.start_time.FromDatetime(since)
         if until:
             request.end_time.FromDatetime(until)
-        pages = [page async for page in self._pages(request, pb.GetUsageResponse)]
+        pages = [page async for page in self._pages(request, pb.GetUsageResponse, most=LARGEST_REPORT_PAGE)]
         return pb.GetUsageResponse(rows=[row for page in pages for row in page.rows], total=pages[0].total)
 
     async def list_usage_records(self, *, run_id: str = "", limit: int | None = 100) -> list[pb.UsageRecord]:

@@ -395,7 +395,7 @@ class GetUsageRequest(_message.Message):
     run_id: _builtins.str
     """Only that run's calls."""
     page_size: _builtins.int
-    """100 by default, 1,000 at most."""
+    """100 by default, 50,000 at most. Each page sums its range anew, so large pages are faster."""
     page_token: _builtins.str
     """From the page before."""
     @_builtins.property

@@ -371,7 +371,7 @@ export type GetUsageRequest = Message<"segue.v1.GetUsageRequest"> & {
   runId: string;
 
   /**
-   * 100 by default, 1,000 at most.
+   * 100 by default, 50,000 at most. Each page sums its range anew, so large pages are faster.
    *
    * @generated from field: int32 page_size = 5;
    */
