@@ -21,7 +21,8 @@ type PlannerServiceClient interface {
 	// fails still ends with `finished`. A retry is safe with a `request_id`.
 	// Errors: INVALID_REQUEST (such as a plan with a cycle), LIMIT, CONFIG, STORE.
 	RunTask(ctx context.Context, in *RunTaskRequest, opts ...grpc.CallOption) (PlannerService_RunTaskClient, error)
-	// Writes a plan without running it. A retry is safe with a `request_id`.
+	// Writes a plan without running it. A retry is safe. It stops when the client leaves, unless it
+	// has a `request_id`: then it goes on, and a retry gets the same plan.
 	// Errors: INVALID_REQUEST, PROVIDER, PROVIDER_TIMEOUT, BUDGET, LIMIT, CONFIG, STORE.
 	CreatePlan(ctx context.Context, in *CreatePlanRequest, opts ...grpc.CallOption) (*CreatePlanResponse, error)
 }
@@ -83,7 +84,8 @@ type PlannerServiceServer interface {
 	// fails still ends with `finished`. A retry is safe with a `request_id`.
 	// Errors: INVALID_REQUEST (such as a plan with a cycle), LIMIT, CONFIG, STORE.
 	RunTask(*RunTaskRequest, PlannerService_RunTaskServer) error
-	// Writes a plan without running it. A retry is safe with a `request_id`.
+	// Writes a plan without running it. A retry is safe. It stops when the client leaves, unless it
+	// has a `request_id`: then it goes on, and a retry gets the same plan.
 	// Errors: INVALID_REQUEST, PROVIDER, PROVIDER_TIMEOUT, BUDGET, LIMIT, CONFIG, STORE.
 	CreatePlan(context.Context, *CreatePlanRequest) (*CreatePlanResponse, error)
 	mustEmbedUnimplementedPlannerServiceServer()

@@ -61,7 +61,8 @@ class PlannerServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def CreatePlan(self, request, context):
-        """Writes a plan without running it. A retry is safe with a `request_id`.
+        """Writes a plan without running it. A retry is safe. It stops when the client leaves, unless it
+        has a `request_id`: then it goes on, and a retry gets the same plan.
         Errors: INVALID_REQUEST, PROVIDER, PROVIDER_TIMEOUT, BUDGET, LIMIT, CONFIG, STORE.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)

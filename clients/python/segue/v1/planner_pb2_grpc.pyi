@@ -39,7 +39,8 @@ class PlannerServiceStub:
     Errors: INVALID_REQUEST (such as a plan with a cycle), LIMIT, CONFIG, STORE.
     """
     CreatePlan: _grpc.UnaryUnaryMultiCallable[_planner_pb2.CreatePlanRequest, _planner_pb2.CreatePlanResponse]
-    """Writes a plan without running it. A retry is safe with a `request_id`.
+    """Writes a plan without running it. A retry is safe. It stops when the client leaves, unless it
+    has a `request_id`: then it goes on, and a retry gets the same plan.
     Errors: INVALID_REQUEST, PROVIDER, PROVIDER_TIMEOUT, BUDGET, LIMIT, CONFIG, STORE.
     """
 
@@ -54,7 +55,8 @@ class PlannerServiceAsyncStub(PlannerServiceStub):
     Errors: INVALID_REQUEST (such as a plan with a cycle), LIMIT, CONFIG, STORE.
     """
     CreatePlan: _aio.UnaryUnaryMultiCallable[_planner_pb2.CreatePlanRequest, _planner_pb2.CreatePlanResponse]  # type: ignore[assignment]
-    """Writes a plan without running it. A retry is safe with a `request_id`.
+    """Writes a plan without running it. A retry is safe. It stops when the client leaves, unless it
+    has a `request_id`: then it goes on, and a retry gets the same plan.
     Errors: INVALID_REQUEST, PROVIDER, PROVIDER_TIMEOUT, BUDGET, LIMIT, CONFIG, STORE.
     """
 
@@ -78,7 +80,8 @@ class PlannerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _planner_pb2.CreatePlanRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_planner_pb2.CreatePlanResponse, _abc.Awaitable[_planner_pb2.CreatePlanResponse]]:
-        """Writes a plan without running it. A retry is safe with a `request_id`.
+        """Writes a plan without running it. A retry is safe. It stops when the client leaves, unless it
+        has a `request_id`: then it goes on, and a retry gets the same plan.
         Errors: INVALID_REQUEST, PROVIDER, PROVIDER_TIMEOUT, BUDGET, LIMIT, CONFIG, STORE.
         """
 

@@ -223,7 +223,8 @@ export const PlannerService: GenService<{
     output: typeof RunTaskResponseSchema;
   },
   /**
-   * Writes a plan without running it. A retry is safe with a `request_id`.
+   * Writes a plan without running it. A retry is safe. It stops when the client leaves, unless it
+   * has a `request_id`: then it goes on, and a retry gets the same plan.
    * Errors: INVALID_REQUEST, PROVIDER, PROVIDER_TIMEOUT, BUDGET, LIMIT, CONFIG, STORE.
    *
    * @generated from rpc segue.v1.PlannerService.CreatePlan
