@@ -65,10 +65,14 @@ async def test_a_compressed_http_request_of_20_gb(process, key, status):
         await asyncio.sleep(0.3)  # for any work on what is left of the body
 
 
-async def test_a_compressed_grpc_request(process, usual_cap):
+@pytest.mark.parametrize(
+    ("megabytes", "key", "code"), [(320, "", "RESOURCE_EXHAUSTED"), (60, "wrong", "UNAUTHENTICATED")]
+)
+async def test_a_compressed_grpc_request(process, usual_cap, megabytes, key, code):
+    empty_messages = b"\n\0" * (megabytes * MB // 2)
     async with grpc.aio.insecure_channel(process.address, compression=grpc.Compression.Gzip) as channel:
-        call = channel.unary_stream(GENERATE)(bytes(320 * MB), metadata=headers(process.api_key))
-        assert await call.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
+        call = channel.unary_stream(GENERATE)(empty_messages, metadata=headers(key or process.api_key))
+        assert (await call.code()).name == code
 
 
 @pytest.mark.parametrize(

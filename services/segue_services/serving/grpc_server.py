@@ -20,6 +20,8 @@ from segue_services.serving.rpcs import Rpc
 
 Context = grpc.aio.ServicerContext[Any, Any]
 
+_STRANGER_BYTES = 1 << 16  # the most that is parsed before the key is checked: parsing can take 20 times that
+
 
 def join_address(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
@@ -101,6 +103,8 @@ def _handler(api: Api, method: Method) -> Any:
     async def handle(data: Any, context: Context) -> Message | None:
         headers: dict[str, Any] = dict(context.invocation_metadata() or ())
         try:
+            if not rpc.client_streams and len(data) > _STRANGER_BYTES:
+                await method.turn_away_strangers(headers)
             request = _parse_each(rpc, data) if rpc.client_streams else _parse(rpc, data)
             if not rpc.server_streams:
                 return await method(request, headers)  # type: ignore[no-any-return]
