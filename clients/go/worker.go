@@ -64,6 +64,7 @@ func (c *Client) Host(ctx context.Context, worker Worker) error {
 			return err
 		case session.wasReady():
 			failures = 0
+		case Reason(err) == pb.ErrorReason_ERROR_REASON_LIMIT: // the tenant's rate, which passes
 		case !passing(err) && !errors.Is(err, io.EOF):
 			return err
 		}

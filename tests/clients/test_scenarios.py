@@ -18,7 +18,8 @@ from contextlib import aclosing
 import pytest
 from google.protobuf.json_format import ParseDict
 
-from segue import pb
+from segue import errors, pb
+from segue_services.serving.rates import RateLimits
 from tests.clients.proxy import cutting
 from tests.clients.toolchains import HERE, Program, environment, output_of
 from tests.serving.conftest import sign_in  # noqa: F401
@@ -245,6 +246,20 @@ async def test_a_refused_worker_stops(drive, serve):
     server = await serve()
     report = await drive(server, "host", "clerk", "Shout.", SEGUE_API_KEY=await server.create_key())
     assert report["error"] == "ERROR_REASON_PERMISSION_DENIED"
+
+
+@but("typescript-http", "dart")
+async def test_a_worker_waits_out_a_rate_limit(drive, serve, provider, monkeypatch):
+    refusals, admit = [errors.LimitError("Try again in 1 s.")] * 2, RateLimits.admit
+
+    async def refuse_twice(self, caller):
+        if refusals:
+            raise refusals.pop()
+        await admit(self, caller)
+
+    monkeypatch.setattr(RateLimits, "admit", refuse_twice)
+    server = await serve(AGENTS)
+    await stored(server, await drive(server, "host", "clerk", "Shout."))
 
 
 async def test_typed_errors(drive, serve, provider):

@@ -253,3 +253,22 @@ async def test_mutual_tls_is_set_up_from_the_environment(serve, tmp_path, monkey
         monkeypatch.setenv(f"SEGUE_TLS_{name.upper()}", str(path))
     with segue.Client(server.address) as client:
         assert await asyncio.to_thread(client.list_agents) == []
+
+
+async def test_a_newcomers_slips_say_what_to_give(client):
+    for slip, advice in [
+        (lambda: client.respond("clerk", None), "A message is text"),
+        (lambda: client.respond("clerk", "Hi", max_dollars="$5"), "must be a number"),
+        (lambda: client.respond("clerk", "Hi", metadata={"age": 7}), "must be strings. See 'age'"),
+        (lambda: client.run_task("Go", plan="plan.yaml"), "a list of dicts"),
+        (lambda: client.generate("Hi", model="gpt-4o"), "as provider/model, or a tier: simple"),
+        (lambda: client.generate("Hi", output_schema=dict), "or a pydantic model"),
+        (lambda: client.generate("Hi", tools=[len]), "len is no tool"),
+        (lambda: segue.Worker([len]), "len is no tool"),
+        (lambda: segue.tool("name"), "options by name"),
+    ]:
+        with pytest.raises(errors.SegueError, match=advice):
+            slip()
+    assert (await client.create_agent("one", tools=segue.tool(name="add")(lambda: 1))).tools == ["add"]
+    with pytest.raises(errors.ConfigError, match="one event loop"):
+        await asyncio.to_thread(asyncio.run, client.list_agents())

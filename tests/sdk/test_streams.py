@@ -84,6 +84,20 @@ async def test_a_lost_connection_loses_and_repeats_no_text(wire, provider):
     assert len(provider.requests) == 1
 
 
+async def test_a_quiet_run_outlasts_cuts_that_are_far_apart(wire, server, provider, monkeypatch):
+    monkeypatch.setattr("segue.streams.SOUND_SECONDS", 0.1)
+    provider.plays(Reply("Never more", hang_after=1))
+    async with segue.AsyncClient(wire.address, retry_seconds=0.5) as client:
+        stream = client.respond("clerk", "Wait")
+        reading = asyncio.create_task(stream.result())
+        await eventually(lambda: stream.run.output)
+        for _ in range(3):
+            wire.cut()
+            await asyncio.sleep(0.6)
+        await server.runs.cancel_run(pb.CancelRunRequest(run_id=stream.run_id))
+        assert (await reading).status == pb.RUN_STATUS_CANCELLED
+
+
 async def test_the_blocking_client_resumes_too(wire, provider):
     provider.plays(Reply(WORDS, pace=0.02))
     loop = asyncio.get_running_loop()

@@ -42,6 +42,7 @@ Headers = tuple[tuple[str, str], ...]
 # For a status that segue did not write, such as a proxy's or gRPC's own.
 _PLAIN_ERRORS = {
     grpc.StatusCode.UNAVAILABLE: errors.UnavailableError,
+    grpc.StatusCode.UNKNOWN: errors.UnavailableError,  # a stream that was cut, or a proxy's HTTP 500
     grpc.StatusCode.CANCELLED: errors.UnavailableError,
     grpc.StatusCode.DEADLINE_EXCEEDED: errors.UnavailableError,
     grpc.StatusCode.UNAUTHENTICATED: errors.UnauthenticatedError,
@@ -136,7 +137,7 @@ def decode_error(failure: grpc.RpcError, address: str = "") -> errors.SegueError
         # This is how gRPC reports a write to a call that has just ended, whatever ended it.
         return errors.UnavailableError(f"The connection to segue{where} broke.")
     if kind is errors.UnavailableError:
-        return kind(f"Cannot reach segue{where}. Check the address and that `segue serve` runs. ({cause})")
+        return kind(f"Cannot reach segue{where}. Check that `segue serve` runs, with gRPC there. ({cause})")
     if kind is errors.LimitError and "larger than max" in cause:
         return kind(f"The request is too large. Send less, or raise limits.request_bytes. ({cause})")
     return kind(cause)

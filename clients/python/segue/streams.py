@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterable, Callable
 from contextlib import aclosing
@@ -16,6 +17,9 @@ from segue.transport import Backoff, Transport
 
 E = TypeVar("E")  # an event
 R = TypeVar("R")  # a result
+
+# A connection that lasted this long was sound, though quiet. gRPC gives up on connecting after 20 s.
+SOUND_SECONDS = 25
 
 ErrorHook = Callable[[errors.SegueError], object]
 
@@ -45,7 +49,7 @@ class AsyncStream(ABC, Generic[E, R]):
         backoff = Backoff(self._transport)
         while self._result is None:
             self._call, replies = call, _ = self._open()
-            heard = False
+            heard, opened = False, time.monotonic()
             try:
                 async for reply in replies:
                     heard = self._transport.answered = True
@@ -69,7 +73,8 @@ class AsyncStream(ABC, Generic[E, R]):
             if self._call is not call:
                 return
             if self._result is None:
-                backoff = Backoff(self._transport) if heard else backoff
+                if heard or (self._only_watches() and time.monotonic() - opened > SOUND_SECONDS):
+                    backoff = Backoff(self._transport)
                 await self._recover(backoff, lost)
         self._check(self._result)
 
@@ -108,6 +113,10 @@ class AsyncStream(ABC, Generic[E, R]):
         except errors.SegueError as error:
             await report(self._on_error, error)
             raise
+
+    def _only_watches(self) -> bool:
+        """Whether another call costs nothing, however often it is made."""
+        return False
 
     async def _stored_result(self) -> R | None:
         """The result, when a call has ended well with nothing to say."""
@@ -204,6 +213,9 @@ class AsyncRunStream(AsyncStream[pb.Event, pb.Run]):
                 run = self._result = event.finished.run
                 return event, self._error(run.error) if run.status == pb.RUN_STATUS_FAILED else None
         return event, None
+
+    def _only_watches(self) -> bool:
+        return bool(self.run_id)
 
     async def _stored_result(self) -> pb.Run | None:
         """No event follows the cursor of `finished`."""

@@ -73,6 +73,8 @@ class Tool(Generic[P, R]):
         approval: Approval | None = None,
         timeout: float | None = None,
     ) -> None:
+        if not callable(function):
+            raise ConfigError("@segue.tool takes its options by name, as in @segue.tool(name=…).")
         functools.update_wrapper(self, function)
         self.function = function
         self.name = name or function.__name__
@@ -144,6 +146,15 @@ def tool(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     staff, or the user, allows the call. `timeout` is in seconds.
     """
     return Tool(function, **options) if function else functools.partial(Tool, **options)
+
+
+def as_tool(value: object) -> Tool[..., Any]:
+    """Refuses a function that lacks its decorator."""
+    if not isinstance(value, Tool):
+        raise ConfigError(
+            f"{getattr(value, '__name__', value)} is no tool. Mark the function with @segue.tool."
+        )
+    return value
 
 
 def failure(name: str, error: SegueError, *, outcome_unknown: bool = False) -> pb.ToolResult:

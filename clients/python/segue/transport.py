@@ -85,6 +85,14 @@ class Transport(ABC):
 
 
 class AsyncTransport(Transport):
+    _loop: asyncio.AbstractEventLoop | None = None
+
+    def _start(self, shape: str, request: Message, reply: type[Message], user: str) -> Any:
+        self._loop = self._loop or asyncio.get_running_loop()
+        if self._loop is not asyncio.get_running_loop():
+            raise ConfigError("An AsyncClient belongs to one event loop. Make it inside each `asyncio.run`.")
+        return super()._start(shape, request, reply, user)
+
     @cached_property
     def _channel(self) -> grpc.aio.Channel:
         return channel.open_channel(self.address, self.tls)

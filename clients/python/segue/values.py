@@ -5,7 +5,8 @@ import mimetypes
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from decimal import Decimal
+from contextlib import suppress
+from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from typing import Any, Literal, Protocol, TypeVar
 
@@ -13,7 +14,7 @@ from google.protobuf.message import Message
 
 from segue import pb
 from segue.errors import InvalidRequestError, LimitError
-from segue.tools import Tool
+from segue.tools import Tool, as_tool
 
 DOCUMENT_SUFFIXES = frozenset({".pdf", ".docx", ".csv", ".tsv", ".txt", ".md", ".rst"})  # taken from a folder
 MAX_ATTACHED_BYTES = 256 << 20  # a guard for this process; the server's own limit is lower by default
@@ -43,17 +44,21 @@ UsageKeyName = Literal["day", "agent", "role", "model", "provider", "user", "key
 
 def several(values: Any) -> list[Any]:
     """A list, also of one value given bare: a string is never read as its letters."""
-    return [values] if isinstance(values, str | os.PathLike | Mapping | Message) else list(values)
+    return [values] if isinstance(values, str | os.PathLike | Mapping | Message | Tool) else list(values)
 
 
 def enum(kind: Any, name: str | None) -> Any:
     """The value that `name` stands for, as in `enum(pb.Tier, "simple")`. None is the unspecified one."""
     if name is None:
         return 0
-    known = {enum_name(kind, value): value for value in kind.values() if value}
+    known = _values_by_name(kind)
     if name not in known:
         raise InvalidRequestError(f"{name!r} is no {kind.DESCRIPTOR.name}. Use one of: {', '.join(known)}.")
     return known[name]
+
+
+def _values_by_name(kind: Any) -> dict[str, int]:
+    return {enum_name(kind, value): value for value in kind.values() if value}
 
 
 def enum_name(kind: Any, value: int) -> str:
@@ -66,16 +71,25 @@ def enum_name(kind: Any, value: int) -> str:
 def budget(max_tokens: int | None = None, max_dollars: Dollars = None) -> pb.Budget | None:
     if max_tokens is None and max_dollars is None:
         return None
-    dollars = None if max_dollars is None else Decimal(str(max_dollars))
-    if dollars is not None and not (dollars.is_finite() and 0 <= dollars < 10**9):
-        raise InvalidRequestError("A budget in dollars must be from 0 to under a billion.")
-    nanos = None if dollars is None else int(dollars * 10**9)
+    nanos = None if max_dollars is None else _nanos(max_dollars)
     return _build(pb.Budget, {"max_tokens": max_tokens, "max_cost_nanos": nanos})
+
+
+def _nanos(dollars: float | Decimal) -> int:
+    with suppress(InvalidOperation):  # as for NaN
+        if 0 <= (exact := Decimal(str(dollars))) < 10**9:
+            return int(exact * 10**9)
+    raise InvalidRequestError("A budget in dollars must be a number from 0 to under a billion.")
 
 
 def model(value: ModelLike) -> pb.ModelSettings | None:
     """From a tier, `provider/model`, or the fields of `ModelSettings`."""
     if isinstance(value, str):
+        tiers = _values_by_name(pb.Tier)
+        if "/" not in value and value not in tiers:
+            raise InvalidRequestError(
+                f"Give the model {value!r} as provider/model, or a tier: {', '.join(tiers)}."
+            )
         value = {"name" if "/" in value else "tier": value}
     return _build(pb.ModelSettings, value) if isinstance(value, Mapping) else value
 
@@ -84,13 +98,15 @@ def message(value: MessageLike, images: ImageLike | Iterable[ImageLike] = ()) ->
     """From the user's text, or `{"role": …, "content": …}`."""
     if isinstance(value, str):
         value = {"role": "user", "content": value}
-    if isinstance(value, Mapping):
-        if value.keys() != {"role", "content"} or not isinstance(value["content"], str):
-            raise InvalidRequestError(
-                "A message is text, a pb.Message, or a dict of `role` and text `content`."
-            )
+    if (
+        isinstance(value, Mapping)
+        and value.keys() == {"role", "content"}
+        and isinstance(value["content"], str)
+    ):
         parts = [pb.Part(text=value["content"])] if value["content"] else []
         value = pb.Message(role=enum(pb.Role, value["role"]), parts=parts)
+    if not isinstance(value, pb.Message):
+        raise InvalidRequestError("A message is text, a pb.Message, or a dict of `role` and text `content`.")
     return pb.Message(
         role=value.role, parts=[*value.parts, *(pb.Part(image=_image(i)) for i in several(images))]
     )
@@ -100,20 +116,33 @@ def plan(value: PlanLike) -> pb.Plan:
     """From a list of dicts with the fields of `PlanAgent`, bare or under `agents`."""
     if isinstance(value, pb.Plan):
         return value
-    members = value.get("agents", [value]) if isinstance(value, Mapping) else value
+    members = several(value.get("agents", value) if isinstance(value, Mapping) else value)
+    if not all(isinstance(member, Mapping) for member in members):
+        raise InvalidRequestError("A plan is a pb.Plan, or a list of dicts with `id`, `role` and `task`.")
     return pb.Plan(agents=[_build(pb.PlanAgent, member) for member in members])
 
 
 def tool(value: ToolLike) -> pb.Tool:
     """From an `@segue.tool` function, or `{"name": …, "description": …, "parameters": SCHEMA}`."""
     if not isinstance(value, Mapping):
-        return value.definition if isinstance(value, Tool) else value
+        return value if isinstance(value, pb.Tool) else as_tool(value).definition
     fields = dict(value)
     return _build(pb.Tool, {"parameters_json": schema(fields.pop("parameters", None))} | fields)
 
 
 def schema(value: SchemaLike) -> str:
-    return json_text(value if value is None or isinstance(value, Mapping) else value.model_json_schema())
+    if value is None or isinstance(value, Mapping):
+        return json_text(value)
+    if not hasattr(value, "model_json_schema"):
+        raise InvalidRequestError("A schema is a JSON Schema as a dict, or a pydantic model.")
+    return json_text(value.model_json_schema())
+
+
+def metadata(value: Mapping[str, str] | None) -> Mapping[str, str] | None:
+    for name, text in (value or {}).items():
+        if not (isinstance(name, str) and isinstance(text, str)):
+            raise InvalidRequestError(f"The names and values of metadata must be strings. See {name!r}.")
+    return value
 
 
 def json_text(value: object) -> str:

@@ -14,7 +14,7 @@ from opentelemetry import trace
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from segue import channel, errors, pb
-from segue.tools import Tool, within_size
+from segue.tools import Tool, as_tool, within_size
 from segue.v1.toolhost_pb2_grpc import ToolHostServiceStub
 
 LONGEST_PAUSE = 1.0  # between attempts to connect; ToolHost waits longer than this for a lost worker
@@ -46,7 +46,7 @@ class Worker:
         tls: channel.Tls | None = None,
         name: str | None = None,
     ) -> None:
-        tools = list(tools)
+        tools = list(map(as_tool, tools))
         name = name or f"{socket.gethostname()}-{os.getpid()}"
         self._tools = {tool.name: tool for tool in tools}
         self._hello = pb.WorkerHello(name=name, tools=[tool.definition for tool in tools])

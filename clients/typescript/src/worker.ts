@@ -4,6 +4,7 @@ import { create, isMessage, type MessageInitShape, toBinary } from "@bufbuild/pr
 import { hostname } from "node:os";
 import { PassThrough } from "node:stream";
 import type { Client } from "./client.js";
+import { LimitError } from "./errors.js";
 import * as pb from "./pb.js";
 import { Backoff } from "./retry.js";
 
@@ -81,7 +82,8 @@ export class Worker {
         });
       } catch (error) {
         if (this.#closing.signal.aborted) return;
-        if (!accepted) backoff.check(error, Infinity);
+        // A limit is the tenant's rate, which passes.
+        if (!accepted && !(error instanceof LimitError)) backoff.check(error, Infinity);
         if (!warned) process.emitWarning(`The tool worker is not connected, and keeps trying: ${error}`);
         warned = true;
       }

@@ -7,9 +7,9 @@ from uuid import uuid4
 from segue import pb, values
 from segue.client.base import Calls
 from segue.streams import AsyncRunStream
-from segue.tools import Tool
+from segue.tools import Tool, as_tool
 
-ToolNames = str | Iterable[str | Tool[..., Any]]
+ToolNames = str | Tool[..., Any] | Iterable[str | Tool[..., Any]]
 
 
 class AgentCalls(Calls):
@@ -39,7 +39,7 @@ class AgentCalls(Calls):
             history_limit=history_limit,
             allowed_providers=values.several(providers),
             budget=values.budget(max_tokens, max_dollars),
-            metadata=metadata,
+            metadata=values.metadata(metadata),
             scope=scope,
             request_id=request_id or uuid4().hex,
         )
@@ -102,4 +102,4 @@ class AgentCalls(Calls):
 
 
 def _names(tools: ToolNames) -> list[str]:
-    return [tool if isinstance(tool, str) else tool.name for tool in values.several(tools)]
+    return [tool if isinstance(tool, str) else as_tool(tool).name for tool in values.several(tools)]

@@ -16,7 +16,7 @@ class ModelCalls(Calls):
         system: str = "",
         images: values.ImageLike | Iterable[values.ImageLike] = (),
         model: values.ModelLike = None,
-        tools: Iterable[values.ToolLike] = (),
+        tools: values.ToolLike | Iterable[values.ToolLike] = (),
         tool_choice: Literal["none", "required"] | None = None,
         json: bool = False,
         output_schema: values.SchemaLike = None,
@@ -28,7 +28,7 @@ class ModelCalls(Calls):
         request = pb.GenerateRequest(
             messages=[*map(values.message, opening + earlier), values.message(last, images)],
             model=values.model(model),
-            tools=map(values.tool, tools),
+            tools=map(values.tool, values.several(tools)),
             tool_choice=values.enum(pb.ToolChoice, tool_choice),
             json=json,
             output_schema_json=values.schema(output_schema),

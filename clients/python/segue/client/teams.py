@@ -34,7 +34,7 @@ class TeamCalls(Calls):
             fresh=fresh,
             allowed_providers=values.several(providers),
             budget=values.budget(max_tokens, max_dollars),
-            metadata=metadata,
+            metadata=values.metadata(metadata),
             scope=scope,
             request_id=request_id or uuid4().hex,
         )

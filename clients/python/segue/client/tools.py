@@ -25,7 +25,7 @@ class ToolCalls(Calls):
         idempotency_key: str = "",
     ) -> pb.ToolResult:
         """Runs a tool once, with no retry. A tool that fails gives a failed result, not an exception."""
-        context = pb.ToolContext(metadata=metadata, idempotency_key=idempotency_key)
+        context = pb.ToolContext(metadata=values.metadata(metadata), idempotency_key=idempotency_key)
         request = pb.CallToolRequest(
             name=name, arguments_json=values.json_text(arguments or {}), context=context
         )
