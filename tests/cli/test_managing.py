@@ -38,6 +38,16 @@ async def test_tools_are_listed_and_called(cli, server):
     assert (await cli("tools", "workers", "--json")).json == []
 
 
+async def test_workers_are_looked_for_only_on_a_server(cli, project):
+    assert "Set SEGUE_ADDRESS" in (await cli("tools", "workers")).err
+
+
+async def test_a_refusal_speaks_the_command_lines_words(cli, server, monkeypatch):
+    assert "There is no provider 'fak'" in (await cli("ask", "Hi", "--provider", "fak")).err
+    monkeypatch.setenv("SEGUE_API_KEY", await server.create_key(role="worker"))
+    assert "The role worker may not do this" in (await cli("runs")).err
+
+
 async def test_memories_and_conversations_are_kept_by_user(cli, server):
     memory = (await cli("memory", "remember", "Likes oolong", "--user", "ada")).out.strip()
     conversation = (await cli("ask", "Hi", "--user", "ada", "--json")).json["conversation_id"]

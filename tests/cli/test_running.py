@@ -153,6 +153,7 @@ async def test_without_a_terminal_a_call_waits_and_the_way_out_is_printed(cli, p
     assert "Several calls wait" in (await cli("runs", "approve", paused.json["id"])).err
 
     first, second = (line.split()[1:] for line in paused.err.splitlines() if line.startswith("  segue "))
+    assert (await cli(*first, "--reason", "Too little")).status == 2  # which must not allow it
     await cli(*first, "--deny", "--reason", "Too little")
     await cli(*second)
 

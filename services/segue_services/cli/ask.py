@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import suppress
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -43,13 +44,15 @@ def ask(
     """
     if len(words) > (1 if agent else 2):
         raise click.UsageError("Put the message in quotes.")
-    if len(words) == 2 or (words and not agent and _is_agent(connection, words[0], request["scope"])):
+    scope = request["scope"]
+    defined = cache(lambda: [each.name for each in connection.client.list_agents(scope=scope or "global")])
+    if len(words) == 2 or (words and not agent and words[0].strip("- ") and words[0] in defined()):
         agent, words = words[0], words[1:]
     chatting = not words and sys.stdin.isatty()
     message = "" if chatting else options.read_input(words[0] if words else None, None, "message")
     client = connection.client
-    if not agent or (agent == ASSISTANT and not client.list_agents(scope=request["scope"] or "global")):
-        agent, request["scope"] = _default_agent(client, request["scope"])
+    if not agent or (agent == ASSISTANT and not defined()):
+        agent, request["scope"] = _default_agent(client, defined(), scope)
     if follow_up and not request["conversation_id"]:
         request["conversation_id"] = _latest_conversation(client, agent)
     follower = Follower(connection, allow, quiet, as_json)
@@ -59,14 +62,7 @@ def ask(
         follower.follow(client.respond(agent, message, **request))
 
 
-def _is_agent(connection: Connection, word: str, scope: str) -> bool:
-    if word == "-" or not word.strip():
-        return False
-    return any(agent.name == word for agent in connection.client.list_agents(scope=scope or "global"))
-
-
-def _default_agent(client: "Client", scope: str) -> tuple[str, str]:
-    names = [agent.name for agent in client.list_agents(scope=scope or "global")]
+def _default_agent(client: "Client", names: list[str], scope: str) -> tuple[str, str]:
     if len(names) == 1 or ASSISTANT in names:
         return ASSISTANT if ASSISTANT in names else names[0], scope
     if names:

@@ -75,7 +75,11 @@ request_options = combined(
         help="A PDF, DOCX, CSV or text file to consult, or a folder of them. Repeatable.",
     ),
     click.option(
-        "--conversation", "conversation_id", metavar="ID", default="", help="Go on in this conversation."
+        "--conversation",
+        "conversation_id",
+        metavar="ID",
+        default="",
+        help="Go on in this conversation, or start one with this id.",
     ),
     click.option(
         "--max-dollars", "--budget", type=float, metavar="USD", help="The most to spend, in US dollars."

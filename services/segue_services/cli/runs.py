@@ -29,9 +29,7 @@ def runs() -> None:
     "--status", type=click.Choice(get_args(StatusName)), multiple=True, help="Only these. Repeatable."
 )
 @click.option("--conversation", "conversation_id", metavar="ID", default="", help="Only this conversation's.")
-@click.option(
-    "--search", "query", default="", help="Only those whose input starts with text that holds this."
-)
+@click.option("--search", "query", default="", help="Only those with this in their first 200 characters.")
 @options.limit_option
 @options.json_option
 @options.connected
@@ -121,6 +119,8 @@ def approve(
     connection: Connection, run_id: str, call_id: str, deny: bool, reason: str, **display: Any
 ) -> None:
     """Allow or deny a tool call that waits. If no process has the run, go on with it here."""
+    if reason and not deny:
+        raise click.UsageError("--reason says why a call is refused. Add --deny, or leave it out.")
     client = connection.client
     if not call_id:
         waiting = approval.waiting_calls(client.get_run(run_id))

@@ -37,6 +37,10 @@ def list_tools(connection: Connection, as_json: bool) -> None:
 @options.connected
 def workers(connection: Connection, as_json: bool) -> None:
     """List the connected tool workers."""
+    if not connection.address:
+        raise click.ClickException(
+            "Workers belong to a server. Set SEGUE_ADDRESS, such as to 127.0.0.1:7340."
+        )
     output.print_listing(
         connection.client.list_workers(),
         as_json,

@@ -46,6 +46,7 @@ def usage(
         raise click.UsageError("Choose --json or --csv.")
     if since and until and until < since:
         raise click.UsageError("--until must not be before --since.")
+    by = tuple(dict.fromkeys(by))
     end = until + timedelta(days=1) if until and until.date() < datetime.max.date() else None
     sums = connection.records.get_usage(by, since=since, until=end, run_id=run_id)
     if as_json:
