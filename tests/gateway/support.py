@@ -14,6 +14,8 @@ from segue_services.core.messages import text_message
 
 RECORDINGS = Path(__file__).resolve().parents[3] / "shared" / "recordings"
 needs_recordings = pytest.mark.skipif(not RECORDINGS.is_dir(), reason=f"{RECORDINGS} is missing")
+SCHEMA = {"type": "object", "properties": {"n": {"type": "integer", "minimum": 1}}, "required": ["n"]}
+SETTINGS = pb.ModelSettings(temperature=0, max_output_tokens=99, top_p=0.5, top_k=3, stop=["END"])
 
 
 def recording(name):
@@ -151,3 +153,10 @@ async def ask(gateway, *messages, **fields):
         answer.error = error
     assert [call.id for call in answer.all("model_call")] == [usage.id for usage in answer.all("usage")]
     return answer
+
+
+async def sent(start, raw, name, *messages, config=None, **fields):
+    """The body that a preset sends."""
+    server = await start({name: {"base_url": raw.url, "retries": 0, **(config or {})}})
+    await ask(server.gateway, *messages, **fields)
+    return raw.requests[-1]
