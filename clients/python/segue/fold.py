@@ -21,6 +21,7 @@ class Fold:
         self.header = pb.Run()  # the run, but its texts may lag behind
         self.answering = ""  # the id of the agent whose text is the run's output
         self._agents: dict[str, pb.AgentRun] = {}
+        self._uses: dict[tuple[str, str], pb.ToolUse] = {}
         # Deltas wait here, since adding each to its field would copy the whole text each time.
         self._deltas: defaultdict[str, list[str]] = defaultdict(list)
 
@@ -52,8 +53,10 @@ class Fold:
             case "agent_status":
                 self._change_agent(event)
             case "approval_request" | "tool_call" | "tool_result":
-                use, uses = getattr(event, kind), self._agent(event).tool_uses
-                (next((old for old in reversed(uses) if old.id == use.id), None) or uses.add()).CopyFrom(use)
+                use = getattr(event, kind)
+                if (key := (event.agent_id, use.id)) not in self._uses:
+                    self._uses[key] = self._agent(event).tool_uses.add()
+                self._uses[key].CopyFrom(use)
             case "model_call":
                 agent = self._agent(event)
                 agent.provider, agent.model = event.model_call.provider, event.model_call.model

@@ -4,15 +4,10 @@ from typing import Any
 
 
 def nests_too_deep(text: str | bytes, value: Any, levels: int) -> bool:
-    """`nests_deeper` for a value with its JSON text. One with few brackets is spared the walk."""
-    brackets = (
-        text.count("{") + text.count("[") if isinstance(text, str) else text.count(b"{") + text.count(b"[")
-    )
-    return brackets > levels and nests_deeper(value, levels)
-
-
-def nests_deeper(value: Any, levels: int) -> bool:
-    """Whether parsed JSON has more than `levels` objects and arrays inside one another."""
+    """Whether `value`, parsed from `text`, has more than `levels` objects and arrays inside one another."""
+    data = text.encode(errors="surrogatepass") if isinstance(text, str) else text
+    if data.count(b"{") + data.count(b"[") <= levels:
+        return False
     level = [value]
     for _ in range(levels + 1):
         if not (nested := [item for item in level if isinstance(item, dict | list)]):

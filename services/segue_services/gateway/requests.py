@@ -9,7 +9,7 @@ from segue import pb
 from segue.errors import InvalidRequestError, LimitError
 from segue_services.config.limits import Limits
 from segue_services.core.messages import text_message
-from segue_services.core.nesting import nests_deeper
+from segue_services.core.nesting import nests_too_deep
 from segue_services.gateway.history import repaired
 from segue_services.gateway.prompts import MUST_CALL, continuation, json_instruction
 from segue_services.gateway.provider import Call
@@ -57,7 +57,7 @@ def check_object(name: str, text: str, limits: Limits) -> None:
         raise InvalidRequestError(f"{name} is not valid JSON: {error}.") from None
     if not isinstance(value, dict):
         raise InvalidRequestError(f"{name} must be a JSON object.")
-    if text.count("{") + text.count("[") > limits.nesting and nests_deeper(value, limits.nesting):
+    if nests_too_deep(text, value, limits.nesting):
         raise LimitError(f"{name} nests deeper than limits.nesting ({limits.nesting}).")
 
 

@@ -2,15 +2,13 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Protocol
 
 from segue import pb
-from segue.errors import AlreadyExistsError, InvalidRequestError, SegueError, StoreError, UnavailableError
+from segue.errors import AlreadyExistsError, InvalidRequestError, SegueError, UnavailableError
 from segue_services.config import Config
 from segue_services.config.runs import DEFAULT_BUDGET
 from segue_services.core import tracing
@@ -18,6 +16,7 @@ from segue_services.core.caller import Caller, acting_as, current_caller
 from segue_services.core.ids import check_id, new_id, now_micros, timestamp
 from segue_services.core.patience import patiently
 from segue_services.journal import metrics, reading, rows
+from segue_services.journal.admission import Arrival, Gate, by_request, predecessor
 from segue_services.journal.cursor import Cursor
 from segue_services.journal.endings import Ending
 from segue_services.journal.feed import Feed
@@ -25,6 +24,7 @@ from segue_services.journal.live import LiveRun
 from segue_services.journal.log import Log
 from segue_services.journal.relay import RelayedRecorder
 from segue_services.journal.state import RunState
+from segue_services.journal.tenure import RunLogic, see_through
 from segue_services.journal.upkeep import Upkeep
 from segue_services.journal.watching import POLL_SECONDS, follow
 from segue_services.store import Stores, scope
@@ -35,16 +35,6 @@ RESUMES_AT_ONCE = 16
 TOOL_GRACE_SECONDS = 20  # how long a hand-over waits for running tools
 
 
-class RunLogic(Protocol):
-    """What one kind of run does. Both steps may be repeated by a later owner."""
-
-    async def work(self, run: LiveRun) -> None:
-        """Goes on from wherever the run's state stands. A `SegueError` fails the run."""
-
-    async def conclude(self, run: LiveRun, ending: Ending) -> None:
-        """Leaves the run's outcome in its conversation, however it ended."""
-
-
 class Journal:
     def __init__(self, config: Config, stores: Stores) -> None:
         self.stores, self.db = stores, stores.db
@@ -52,7 +42,7 @@ class Journal:
         self.logic: dict[int, RunLogic] = {}  # by the kind of run that this process serves
         self.upkeep = Upkeep(config, stores, self.live, self.logic, self.resume)
         self.feed = Feed(stores.redis) if stores.redis else None
-        self._limits = config.limits
+        self._gate = Gate(config.limits, self.upkeep.owner, self.upkeep.lease_micros)
         self._budget = DEFAULT_BUDGET.to_proto()
         self._budget.MergeFrom(config.runs.budget.to_proto())
         self._owners: dict[str, asyncio.Task[None]] = {}
@@ -64,9 +54,7 @@ class Journal:
         """The caller's run with this `request_id`, if there is one."""
         if not check_id("request_id", request_id):
             return None
-        known = await self.db.look_up(
-            partial(rows.by_request, row=scope.owner() | {"request_id": request_id})
-        )
+        known = await self.db.look_up(partial(by_request, row=scope.owner() | {"request_id": request_id}))
         if known and known.kind != kind:
             raise AlreadyExistsError("This request_id was used for another kind of request. Use a new one.")
         return known.id if known else None
@@ -85,29 +73,9 @@ class Journal:
         )
         started = pb.Event(run_id=run.id, cursor="1.2", time=now, started=pb.Started(run=run))
         entries = [pb.Entry(brief=brief), pb.Entry(event=started)]
-        row = rows.summarize(run) | {
-            "id": run.id,
-            "tenant": caller.tenant,
-            "user_id": caller.user,
-            "key_id": caller.key_id,
-            "key_role": caller.role,
-            "request_id": request_id or None,
-            "conversation_id": run.conversation_id,
-            "kind": run.kind,
-            "title": rows.searchable(run.input[: rows.TITLE_LENGTH]),
-            "epoch": 1,
-            "owner": self.upkeep.owner,
-            "lease_time": now_micros() + self.upkeep.lease_micros,
-            "cancelled": False,
-            "pruned": False,
-            "request_metadata": pb.ToolContext(metadata=metadata).SerializeToString(),
-        }
-        batch = {"run_id": run.id, "epoch": 1, "end_position": 2}
-        arrival = rows.Arrival(
-            row, batch | {"batch": pb.Batch(entries=entries).SerializeToString()}, self._limits
-        )
+        arrival = Arrival(caller, run, entries, request_id, dict(metadata))
         # The run goes on when its client leaves, even between the commit and the start.
-        return await asyncio.shield(self._admit(arrival, caller, dict(metadata), entries))
+        return await asyncio.shield(self._admit(arrival))
 
     async def resume(self, run_id: str) -> bool:
         """Takes over a run whose owner has gone quiet. False when it has ended or is in good hands."""
@@ -184,17 +152,16 @@ class Journal:
         if self._leaving:
             raise UnavailableError("This server is shutting down. Try again: unfinished runs go on.")
 
-    async def _admit(
-        self, arrival: rows.Arrival, caller: Caller, metadata: Mapping[str, str], entries: list[pb.Entry]
-    ) -> str:
-        admission = await self.db.write_together(rows.admit, arrival)
+    async def _admit(self, arrival: Arrival) -> str:
+        admission = await self.db.write_together(self._gate.admit, arrival)
         if isinstance(admission, SegueError):
             raise admission
-        if admission.run_id == caller.run_id:
+        if admission.run_id == arrival.run.id:
             state = RunState()
-            for entry in entries:
+            for entry in arrival.entries:
                 state.add(entry)
-            self._own(caller, metadata, state, 1, admission.queued).log.begin_with(entries)
+            run = self._own(arrival.caller, arrival.metadata, state, 1, admission.queued)
+            run.log.begin_with(arrival.entries)
         return admission.run_id
 
     def _own(
@@ -209,66 +176,20 @@ class Journal:
         return run
 
     async def _see_through(self, run: LiveRun, queued: bool) -> None:
-        kind = pb.RunKind.Name(run.header.kind).removeprefix("RUN_KIND_").lower()
-        try:
-            attributes = {"gen_ai.operation.name": "invoke_workflow", "segue.run.id": run.id}
-            with tracing.span(f"invoke_workflow {kind}", attributes, run.state.brief.traceparent):
-                ending = await self._work(run, queued)
-                if ending.is_final:
-                    await self._conclude(run, ending)
-                    run.finish(ending)
-                else:
-                    run.estimate_open_calls()
-                if not await run.log.commit():
-                    if await run.settle_if_deleted() and self.feed:
-                        await self.feed.forget(run.log)
-                elif ending.is_final:
-                    logger.info("The %s run ended: %s.", kind, ending.word)
-                    metrics.count_ending(
-                        kind, ending, time.time() - run.header.start_time.ToMicroseconds() / 1e6
-                    )
-                else:
-                    await self.upkeep.release(run)
-        except SegueError as error:
-            logger.warning("The run is left for a later owner. %s", error)
-        finally:
-            run.stop(Ending.lost())
-            run.log.close()
-            del self.live[run.id], self._owners[run.id]
-            del run.departure  # its cycle would keep the run until a full garbage collection
+        logic = self.logic[run.header.kind]
 
-    async def _work(self, run: LiveRun, queued: bool) -> Ending:
         async def work() -> None:
             if queued:
                 await self._wait_for_turn(run)
-            await self.logic[run.header.kind].work(run)
+            await logic.work(run)
 
-        if run.ending is None:
-            run.work = asyncio.create_task(work())
-            await asyncio.wait([run.work])
-            error = None if run.work.cancelled() else run.work.exception()
-            if isinstance(error, SegueError):
-                run.fail(error)
-            elif error or (run.work.cancelled() and run.ending is None):
-                logger.error("The run met a fault in segue.", exc_info=error)
-                run.fail(
-                    SegueError(
-                        f"The run met a fault in segue ({type(error).__name__}). See the server's log."
-                    )
-                )
-        run.ending = run.ending or Ending(pb.RUN_STATUS_DONE)
-        return run.ending
-
-    async def _conclude(self, run: LiveRun, ending: Ending) -> None:
         try:
-            await self.logic[run.header.kind].conclude(run, ending)
-        except (UnavailableError, StoreError):
-            raise
-        except Exception:
-            logger.exception("The run's outcome did not reach its conversation.")
+            await see_through(run, work, logic, self.upkeep, self.feed)
+        finally:
+            del self.live[run.id], self._owners[run.id]
 
     async def _wait_for_turn(self, run: LiveRun) -> None:
-        while earlier := await patiently(lambda: self.db.read(partial(rows.predecessor, run_id=run.id))):
+        while earlier := await patiently(lambda: self.db.read(partial(predecessor, run_id=run.id))):
             if task := self._owners.get(earlier):
                 await asyncio.wait([task])
             elif not self.upkeep.recovering and await self.db.read(partial(rows.is_orphan, run_id=earlier)):

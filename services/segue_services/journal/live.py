@@ -31,7 +31,7 @@ class LiveRun:
         self.id = caller.run_id
         self.caller, self.metadata, self.state = caller, metadata, state
         self.log = Log(self.id, epoch, self._write, on_release)
-        self.work: asyncio.Task[None] | None = None
+        self.work: asyncio.Future[None] | None = None
         self.ending: Ending | None = None  # set once its work is to stop
         self.decisions: dict[str, asyncio.Future[pb.Decision]] = {}
         self._db = db
@@ -146,6 +146,11 @@ class LiveRun:
         Scribe(self).event(phase=pb.PhaseChange(phase=phase, status=ending.status, error=ending.error))
         Scribe(self).event(finished=pb.Finished(run=self.state.fold.run))
 
+    def close(self) -> None:
+        self.stop(Ending.lost())
+        self.log.close()
+        del self.departure  # its cycle would keep the run's text until a full garbage collection
+
     async def settle_if_deleted(self) -> bool:
         """A run that was deleted has no next owner to book its last calls. False when it still exists."""
         self.estimate_open_calls()
@@ -181,9 +186,9 @@ class LiveRun:
         moved = entries[-1].event.HasField("finished") or (
             self.header.status not in RUN_ENDED and any(entry.event.HasField("phase") for entry in entries)
         )
-        batch = pb.Batch(entries=entries).SerializeToString()
+        batch = rows.batch_row(self.id, self.log.epoch, end, entries)
         progress = rows.summarize(self.header) if moved else None
-        commit = rows.Commit(self.id, self.log.epoch, end, batch, self._books.rows(end), progress)
+        commit = rows.Commit(self.id, self.log.epoch, batch, self._books.rows(end), progress)
         if owned := await self._db.write_together(rows.commit, commit):
             self._books.committed(end)
         else:

@@ -4,7 +4,7 @@ import asyncio
 import itertools
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from contextlib import aclosing
-from typing import Any, TypeVar
+from typing import Any
 
 from segue import pb
 from segue.errors import UnavailableError
@@ -14,7 +14,7 @@ from segue_services.core.patience import patiently
 from segue_services.journal.departure import Departure
 from segue_services.journal.entries import Scribe
 
-T = TypeVar("T")
+BUNDLE_BYTES = 1 << 20
 Work = Callable[[AsyncIterator[pb.WorkRequest]], AsyncGenerator[pb.WorkResponse, None]]
 
 
@@ -30,16 +30,20 @@ async def run_remotely(work: Work, assignment: pb.Assignment, recorder: Recorder
         async def answer(response: pb.WorkResponse) -> None:
             requests.put_nowait(pb.WorkRequest(answer=await _answer(recorder, response)))
 
+        def take(response: pb.WorkResponse) -> None:
+            if response.HasField("entry"):
+                recorder.record(response.entry)
+            elif response.HasField("question"):
+                answering.append(asyncio.create_task(answer(response)))
+            if response.drawn_tokens:
+                recorder.draw(response.agent_id, response.drawn_tokens)
+
         try:
             async with aclosing(work(_drain(requests))) as responses:
-                async for response in responses:
-                    if response.HasField("entry"):
-                        began = True
-                        recorder.record(response.entry)
-                    elif response.HasField("question"):
-                        answering.append(asyncio.create_task(answer(response)))
-                    if response.drawn_tokens:
-                        recorder.draw(response.agent_id, response.drawn_tokens)
+                async for first in responses:
+                    for response in first, *first.following:
+                        began = began or response.HasField("entry")
+                        take(response)
             if (await recorder.progress(assignment.agent_id)).agent.status not in AGENT_ENDED:
                 raise UnavailableError("The AgentRunner stopped before its agent did.")
         except UnavailableError as error:
@@ -93,7 +97,7 @@ class RelayedRecorder:
         for task in agent, listener:
             task.add_done_callback(lambda _: self._responses.put_nowait(None))
         try:
-            async for response in _drain(self._responses):
+            async for response in _bundled(self._responses):
                 yield response
             if agent.done():
                 agent.result()
@@ -136,6 +140,19 @@ class RelayedRecorder:
                 waiter.set_result(request.answer)
 
 
-async def _drain(queue: asyncio.Queue[T | None]) -> AsyncIterator[T]:
+async def _drain(queue: asyncio.Queue[pb.WorkRequest | None]) -> AsyncIterator[pb.WorkRequest]:
     while (item := await queue.get()) is not None:
         yield item
+
+
+async def _bundled(queue: asyncio.Queue[pb.WorkResponse | None]) -> AsyncIterator[pb.WorkResponse]:
+    """Sends those that wait together as one message, up to the first None."""
+    while (first := await queue.get()) is not None:
+        size = first.ByteSize()
+        while size < BUNDLE_BYTES and not queue.empty():
+            if (response := queue.get_nowait()) is None:
+                yield first
+                return
+            first.following.append(response)
+            size += response.ByteSize()
+        yield first

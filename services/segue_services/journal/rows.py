@@ -3,16 +3,14 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Dialect, Insert, Row, bindparam, func, select
+from sqlalchemy import ColumnElement, Connection, Dialect, Insert, Row, String, bindparam, cast, func, select
 
 from segue import pb
-from segue.errors import LimitError
-from segue_services.config.limits import Limits
 from segue_services.core.ids import now_micros
 from segue_services.store import ledger
-from segue_services.store.engines import lock, upsert
+from segue_services.store.engines import upsert
 from segue_services.store.tables.runs import decisions, journal, runs
 
 TITLE_LENGTH = 200
@@ -42,88 +40,28 @@ def searchable(text: str) -> str:
     return text.casefold().replace("\0", "")
 
 
-@dataclass(slots=True)
-class Arrival:
-    """A new run: its row, and its first batch."""
-
-    row: dict[str, Any]
-    batch: dict[str, Any]
-    limits: Limits
+def batch_row(run_id: str, epoch: int, end_position: int, entries: list[pb.Entry]) -> dict[str, Any]:
+    batch = pb.Batch(entries=entries).SerializeToString()
+    return {"run_id": run_id, "epoch": epoch, "end_position": end_position, "batch": batch}
 
 
-@dataclass(slots=True)
-class Admission:
-    run_id: str  # an earlier run's, when the request was made before
-    queued: bool = False  # an earlier run of its conversation is unfinished
+def append(connection: Connection, batch_rows: list[dict[str, Any]]) -> None:
+    if batch_rows:
+        connection.execute(_append(connection.dialect), batch_rows)
 
 
-_INSERT_RUN = runs.insert()
-_BY_REQUEST = select(runs.c.id, runs.c.kind).where(
-    *(runs.c[name] == bindparam(name) for name in ("tenant", "user_id", "request_id")),
-    runs.c.request_id.is_not(None),
-)
-_LIVE_OF_TENANT = select(
-    func.count(),
-    func.count().filter(runs.c.user_id == bindparam("user_id")),
-    func.count().filter(
-        runs.c.conversation_id == bindparam("conversation_id"), runs.c.user_id == bindparam("user_id")
-    ),
-).where(runs.c.tenant == bindparam("tenant"), LIVE)
-
-
-def by_request(connection: Connection, row: dict[str, Any]) -> Row[*tuple[Any, ...]] | None:
-    return connection.execute(_BY_REQUEST, row).first()
-
-
-def admit(connection: Connection, arrivals: list[Arrival]) -> list[Admission | LimitError]:
-    # One tenant's arrivals take turns, so that its count, request ids and order hold across processes.
-    for tenant in sorted({arrival.row["tenant"] for arrival in arrivals}):
-        lock(connection, f"arrivals {tenant}")
-    outcomes: list[Admission | LimitError] = []
-    batches = []
-    for arrival in arrivals:
-        row = arrival.row
-        if row["request_id"] and (known := by_request(connection, row)):
-            outcomes.append(Admission(known.id))
-            continue
-        live, own, ahead = connection.execute(_LIVE_OF_TENANT, row).one()
-        if refusal := _too_many(arrival, live, own):
-            outcomes.append(refusal)
-            continue
-        connection.execute(_INSERT_RUN, row)
-        batches.append(arrival.batch)
-        outcomes.append(Admission(row["id"], queued=ahead > 0))
-    if batches:
-        connection.execute(_append(connection.dialect), batches)
-    return outcomes
-
-
-def _too_many(arrival: Arrival, of_tenant: int, of_user: int) -> LimitError | None:
-    if of_tenant >= arrival.limits.live_runs:
-        return LimitError(
-            f"This tenant has {of_tenant:,} unfinished runs. Wait, or raise `limits.live_runs`."
-        )
-    if arrival.row["key_role"] == "end_user" and of_user >= arrival.limits.end_user_live_runs:
-        return LimitError(f"You have {of_user:,} unfinished requests. Wait for them, or cancel some.")
-    return None
+@cache
+def _append(dialect: Dialect) -> Insert:
+    return upsert(dialect, journal).on_conflict_do_nothing()
 
 
 @dataclass(slots=True)
 class Commit:
     run_id: str
     epoch: int
-    end_position: int
-    batch: bytes
+    batch_row: dict[str, Any]
     ledger_rows: list[ledger.Row]
     progress: dict[str, Any] | None  # from `summarize`, when the run has moved on
-
-    def journal_row(self) -> dict[str, Any]:
-        return {
-            "run_id": self.run_id,
-            "epoch": self.epoch,
-            "end_position": self.end_position,
-            "batch": self.batch,
-        }
 
 
 _EPOCHS = (
@@ -140,8 +78,7 @@ def commit(connection: Connection, commits: list[Commit]) -> list[bool]:
     """Writes the commits whose epoch still stands, and says which did."""
     epochs = {row[0]: row[1] for row in connection.execute(_EPOCHS, {"ids": [c.run_id for c in commits]})}
     owned = [c for c in commits if epochs.get(c.run_id) == c.epoch]
-    if owned:
-        connection.execute(_append(connection.dialect), [c.journal_row() for c in owned])
+    append(connection, [c.batch_row for c in owned])
     if booked := [row for c in owned for row in c.ledger_rows]:
         ledger.book(connection, booked)
     moves = [{"run_id": c.run_id, **c.progress} for c in owned if c.progress]
@@ -156,11 +93,6 @@ def book_if_deleted(connection: Connection, run_id: str, owed: list[ledger.Row])
     if deleted and owed:
         ledger.book(connection, owed)
     return deleted
-
-
-@cache
-def _append(dialect: Dialect) -> Insert:
-    return upsert(dialect, journal).on_conflict_do_nothing()
 
 
 def claim(
@@ -202,22 +134,30 @@ def release(connection: Connection, owner: str, run_id: str) -> None:
     )
 
 
-_OWNED = select(runs.c.id, runs.c.epoch, runs.c.cancelled, runs.c.lease_time).where(
-    runs.c.owner == bindparam("owner"), LIVE
-)
+class Holdings(NamedTuple):
+    """An owner's unfinished runs, as the store has them."""
+
+    epochs: set[str]  # each as "id.epoch"
+    cancelled: set[str]
+    expiring: set[str]
 
 
-def owned_by(connection: Connection, owner: str) -> dict[str, Row[*tuple[Any, ...]]]:
-    return {row[0]: row for row in connection.execute(_OWNED, {"owner": owner})}
+def _listed(word: ColumnElement[str], *where: ColumnElement[bool]) -> ColumnElement[str]:
+    return func.aggregate_strings(word, " ").filter(*where)
+
+
+# One row, since SQLite's driver hands the GIL back and forth for each.
+_HOLDINGS = select(
+    _listed(runs.c.id + "." + cast(runs.c.epoch, String)),
+    _listed(runs.c.id, runs.c.cancelled),
+    _listed(runs.c.id, runs.c.lease_time < bindparam("expiring_before")),
+).where(runs.c.owner == bindparam("owner"), LIVE)
+
+
+def holdings(connection: Connection, owner: str, expiring_before: int) -> Holdings:
+    lists = connection.execute(_HOLDINGS, {"owner": owner, "expiring_before": expiring_before}).one()
+    return Holdings(*(set((words or "").split()) for words in lists))
 
 
 def decided(connection: Connection, run_ids: Collection[str]) -> Sequence[Row[*tuple[Any, ...]]]:
     return connection.execute(select(decisions).where(decisions.c.run_id.in_(run_ids))).all()
-
-
-def predecessor(connection: Connection, run_id: str) -> str | None:
-    """The unfinished run that arrived in the same conversation just before this one."""
-    me = runs.alias()
-    same = (runs.c[name] == me.c[name] for name in ("tenant", "conversation_id", "user_id"))
-    before = select(runs.c.id).where(me.c.id == run_id, *same, LIVE, runs.c.number < me.c.number)
-    return connection.execute(before.order_by(runs.c.number.desc()).limit(1)).scalar()

@@ -85,16 +85,16 @@ class Upkeep:
     async def _look(self) -> None:
         if not (runs := list(self._live.values())):
             return
-        owned = await self._db.read(partial(rows.owned_by, owner=self.owner))
-        renew_before, due = now_micros() + self.lease_micros * 3 // 4, []
+        soon = now_micros() + self.lease_micros * 3 // 4
+        held = await self._db.read(partial(rows.holdings, owner=self.owner, expiring_before=soon))
+        due = []
         for run in runs:
-            row = owned.get(run.id)
-            if row is None or row.epoch != run.log.epoch:
+            if f"{run.id}.{run.log.epoch}" not in held.epochs:
                 run.stop(Ending.lost())
                 continue
-            if row.cancelled:
+            if run.id in held.cancelled:
                 run.stop(Ending(pb.RUN_STATUS_CANCELLED))
-            if row.lease_time < renew_before:
+            if run.id in held.expiring:
                 due.append(run.id)
         if due:
             await self._db.write(partial(rows.renew, owner=self.owner, run_ids=due, lease=self.lease_micros))

@@ -494,6 +494,7 @@ class WorkResponse(_message.Message):
     QUESTION_FIELD_NUMBER: _builtins.int
     DRAWN_TOKENS_FIELD_NUMBER: _builtins.int
     AGENT_ID_FIELD_NUMBER: _builtins.int
+    FOLLOWING_FIELD_NUMBER: _builtins.int
     drawn_tokens: _builtins.int
     """Output to draw from the budget."""
     agent_id: _builtins.str
@@ -506,6 +507,10 @@ class WorkResponse(_message.Message):
     def question(self) -> Global___Question:
         """Something that it waits for."""
 
+    @_builtins.property
+    def following(self) -> _containers.RepeatedCompositeFieldContainer[Global___WorkResponse]:
+        """Later responses that were ready by the time this one was sent."""
+
     def __init__(
         self,
         *,
@@ -513,10 +518,11 @@ class WorkResponse(_message.Message):
         question: Global___Question | None = ...,
         drawn_tokens: _builtins.int = ...,
         agent_id: _builtins.str = ...,
+        following: _abc.Iterable[Global___WorkResponse] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["entry", b"entry", "kind", b"kind", "question", b"question"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_id", b"agent_id", "drawn_tokens", b"drawn_tokens", "entry", b"entry", "kind", b"kind", "question", b"question"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_id", b"agent_id", "drawn_tokens", b"drawn_tokens", "entry", b"entry", "following", b"following", "kind", b"kind", "question", b"question"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["entry", "question"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
