@@ -19,6 +19,7 @@ type Fold struct {
 type foldedAgent struct {
 	*pb.AgentRun
 	text strings.Builder // Output points into it, so a delta does not copy the text before it
+	uses map[string]int  // by id, the index in ToolUses
 }
 
 // Run is the run so far. Later events change it in place.
@@ -74,7 +75,7 @@ func (f *Fold) agent(event *pb.Event) *foldedAgent {
 		if f.agents == nil {
 			f.agents = map[string]*foldedAgent{}
 		}
-		agent = &foldedAgent{AgentRun: &pb.AgentRun{Id: event.AgentId}}
+		agent = &foldedAgent{AgentRun: &pb.AgentRun{Id: event.AgentId}, uses: map[string]int{}}
 		f.agents[event.AgentId] = agent
 		f.run.Agents = append(f.run.Agents, agent.AgentRun)
 	}
@@ -121,12 +122,11 @@ func (a *foldedAgent) write(text string) {
 
 // put replaces the tool use of the same id, or adds it.
 func (a *foldedAgent) put(use *pb.ToolUse) {
-	for i := len(a.ToolUses) - 1; i >= 0; i-- {
-		if a.ToolUses[i].GetId() == use.GetId() {
-			a.ToolUses[i] = use
-			return
-		}
+	if at, known := a.uses[use.GetId()]; known {
+		a.ToolUses[at] = use
+		return
 	}
+	a.uses[use.GetId()] = len(a.ToolUses)
 	a.ToolUses = append(a.ToolUses, use)
 }
 

@@ -1,6 +1,7 @@
 """Chats with the assistant from Python, with no server: `python chat.py`."""
 
 import getpass
+from contextlib import suppress
 from pathlib import Path
 
 import segue
@@ -22,4 +23,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with suppress(EOFError, KeyboardInterrupt):
+        main()

@@ -11,6 +11,8 @@ export class Fold {
   /** The run so far. Later events change it in place. */
   readonly run = create(pb.RunSchema);
   #agents = new Map<string, pb.AgentRun>();
+  /** By agent and id, the index in `toolUses`. */
+  #uses = new Map<string, number>();
   #answering?: pb.AgentRun;
 
   /** The id of the agent whose text is the run's output, once one is announced. */
@@ -41,8 +43,10 @@ export class Fold {
       case "toolCall":
       case "toolResult": {
         const uses = this.#agent(event).toolUses;
-        const at = uses.findLastIndex((use) => use.id === kind.value.id);
-        uses[at < 0 ? uses.length : at] = kind.value;
+        const key = `${event.agentId}\n${kind.value.id}`;
+        const at = this.#uses.get(key) ?? uses.length;
+        this.#uses.set(key, at);
+        uses[at] = kind.value;
         break;
       }
       case "modelCall":

@@ -48,8 +48,10 @@ class LazyGroup(click.Group):
             formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
 
     def invoke(self, ctx: click.Context) -> object:
-        # gRPC reads this when it is imported, and would otherwise log to the user's terminal.
+        # gRPC reads these when it is imported. It would otherwise log to the user's terminal, and start its
+        # threads again in a forked child, which they can abort before it has become another program.
         os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+        os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
         from segue.errors import SegueError
         from segue_services.cli.text import inert
 

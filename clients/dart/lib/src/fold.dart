@@ -6,6 +6,7 @@ const _agentEnded = {'AGENT_STATUS_DONE', 'AGENT_STATUS_ERROR', 'AGENT_STATUS_CA
 class Fold {
   final Json _run = {};
   final _agents = <String, Json>{};
+  final _uses = <(String, Object?), int>{}; // by agent and id, the index in `toolUses`
   // Deltas wait here, since adding each to its string would copy the whole text each time.
   final _deltas = <Json, StringBuffer>{};
   Json? _answering;
@@ -33,8 +34,8 @@ class Fold {
             {'toolCall': final Json use} ||
             {'toolResult': final Json use}:
         final uses = _list(agent, 'toolUses');
-        final at = uses.lastIndexWhere((old) => old['id'] == use['id']);
-        at < 0 ? uses.add(use) : uses[at] = use;
+        final at = _uses[(event.agentId, use['id'])] ??= uses.length;
+        at == uses.length ? uses.add(use) : uses[at] = use;
       case {'modelCall': final Json call}:
         _copy(call, agent, ['provider', 'model']);
       case {'failover': final Json failover}:
