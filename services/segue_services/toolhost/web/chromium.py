@@ -91,9 +91,7 @@ class Chromium:
                     executable_path=self._executable,
                     channel="chromium",  # of Playwright's own two, the one that has a pop-up blocker
                     args=_ARGUMENTS,
-                    ignore_default_args=[
-                        "--disable-popup-blocking"
-                    ],  # or a page could open any number
+                    ignore_default_args=["--disable-popup-blocking"],  # or a page could open any number
                     env={name: os.environ[name] for name in _ENVIRONMENT if name in os.environ},
                     chromium_sandbox=os.name == "nt" or os.geteuid() != 0,  # it cannot run as root
                     handle_sigint=False,
