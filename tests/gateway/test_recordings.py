@@ -51,7 +51,7 @@ async def test_every_recording_gives_what_is_expected(start, raw):
     for name, case in cases.items():
         expected, extra = case["expected"], case.get("extra", {})
         headers = {"content-type": case["content_type"], **case.get("headers", {})}
-        raw.plays(Raw(split(case["body"], sizes), case["status"], headers))
+        raw.plays(Raw(list(split(case["body"], sizes)), case["status"], headers))
         answer = await ask(server.gateway, allowed_providers=[name])
         [usage] = [record.usage for record in answer.all("usage")]
 

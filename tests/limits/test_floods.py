@@ -66,7 +66,8 @@ async def test_a_compressed_http_request_of_20_gb(process, key, status):
 
 
 @pytest.mark.parametrize(
-    ("megabytes", "key", "code"), [(320, "", "RESOURCE_EXHAUSTED"), (60, "wrong", "UNAUTHENTICATED")]
+    ("megabytes", "key", "code"),
+    [(320, "", "RESOURCE_EXHAUSTED"), (60, "wrong", "UNAUTHENTICATED"), (8, "", "RESOURCE_EXHAUSTED")],
 )
 async def test_a_compressed_grpc_request(process, usual_cap, megabytes, key, code):
     empty_messages = b"\n\0" * (megabytes * MB // 2)
@@ -80,12 +81,13 @@ async def test_a_compressed_grpc_request(process, usual_cap, megabytes, key, cod
     [
         (b"x", errors.ProviderError),
         (f"data: {WORDS}\n".encode(), errors.ProviderError),
+        (b"data:1234\n", errors.ProviderError),
         (sse(chunk(WORDS)), errors.LimitError),
         (sse(chunk(reasoning_content=WORDS)), errors.LimitError),
         (sse(chunk(tool_calls=[{"index": 0, "function": {"arguments": WORDS}}])), errors.LimitError),
         (sse(*(chunk(tool_calls=[{"id": id}]) for id in "ab")), errors.LimitError),
     ],
-    ids=["one line", "one event", "text", "reasoning", "arguments", "calls"],
+    ids=["one line", "one event", "tiny lines", "text", "reasoning", "arguments", "calls"],
 )
 async def test_an_endless_reply(client, process, usual_cap, piece, kind):
     process.provider.plays(endless(piece))

@@ -7,6 +7,7 @@ import grpc
 from segue import pb
 from segue.channel import headers
 from segue_services.core.messages import text_message
+from segue_services.journal import reading
 from segue_services.journal.cursor import Cursor
 from tests.support.provider import Reply
 from tests.support.servers import eventually
@@ -39,3 +40,23 @@ async def test_a_client_that_never_reads(serve, provider):
 
         events = [reply.event async for reply in unread]
     assert "".join(event.text_delta.text for event in events) == ANSWER == events[-1].finished.run.output
+
+
+async def test_a_stalled_watcher_of_a_long_run_holds_one_small_page(
+    serve, provider, each_database, monkeypatch
+):
+    monkeypatch.setattr("segue_services.journal.upkeep.TEXT_BATCH_SECONDS", 0.02)
+    provider.plays(Reply(ANSWER, pace=0.01))
+    server = await serve({"agents": {"clerk": {}}})
+    request = pb.RespondRequest(agent="clerk", message=text_message(pb.ROLE_USER, "Go."))
+    events = [reply.event async for reply in server.runner.respond(request)]
+
+    def pages(connection):
+        entries, cursor = reading.page_after(connection, events[0].run_id, Cursor())
+        while entries:
+            yield [entry.event for entry in entries if entry.HasField("event")]
+            entries, cursor = reading.page_after(connection, events[0].run_id, cursor)
+
+    first, *later = await server.node.parts["journal"].db.read(lambda connection: list(pages(connection)))
+    assert sum(event.ByteSize() for event in first) < len(ANSWER) / 3
+    assert sum(later, first) == events

@@ -14,7 +14,7 @@ class Limits(Section):
     request_bytes: PositiveInt = 32 * MIB
     """The size of one request."""
     request_values: PositiveInt = 200_000
-    """The values in one JSON request to the HTTP port."""
+    """The fields and list items in one request."""
     provider_event_bytes: PositiveInt = 16 * MIB
     """The size of one event in a provider's stream, and of one whole reply."""
     nesting: PositiveInt = 100

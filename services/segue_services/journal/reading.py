@@ -1,9 +1,11 @@
 """Reads stored runs, for callers and for resumes."""
 
+from bisect import bisect
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, select, tuple_
+from sqlalchemy import Connection, Row, bindparam, func, select, tuple_
 
 from segue import pb
 from segue.errors import NotFoundError
@@ -14,6 +16,7 @@ from segue_services.store.scope import owned, visible
 from segue_services.store.tables.runs import journal, runs
 
 _BATCHES_A_PAGE = 64
+_BYTES_A_PAGE = 256 << 10  # a watcher that has stalled holds its page
 _BATCHES = (
     select(journal.c.epoch, journal.c.end_position, journal.c.batch)
     .where(
@@ -21,8 +24,9 @@ _BATCHES = (
         tuple_(journal.c.epoch, journal.c.end_position) > tuple_(bindparam("epoch"), bindparam("position")),
     )
     .order_by(journal.c.epoch, journal.c.end_position)
-    .limit(_BATCHES_A_PAGE)
+    .limit(bindparam("most"))
 )
+_SIZES = _BATCHES.with_only_columns(func.length(journal.c.batch))
 _LAST_BATCH = (
     select(journal.c.batch)
     .where(journal.c.run_id == bindparam("run_id"))
@@ -43,7 +47,11 @@ def find(connection: Connection, run_id: str) -> Row[*tuple[Any, ...]]:
 def page_after(connection: Connection, run_id: str, cursor: Cursor) -> tuple[list[pb.Entry], Cursor]:
     """Some of the entries after `cursor`, and the cursor after them."""
     entries: list[pb.Entry] = []
-    for epoch, end, batch in connection.execute(_BATCHES, {"run_id": run_id, **cursor._asdict()}).all():
+    after = {"run_id": run_id, **cursor._asdict()}
+    if not (sizes := connection.scalars(_SIZES, after | {"most": _BATCHES_A_PAGE}).all()):
+        return entries, cursor
+    most = max(bisect(list(accumulate(sizes)), _BYTES_A_PAGE), 1)
+    for epoch, end, batch in connection.execute(_BATCHES, after | {"most": most}).all():
         stored = pb.Batch.FromString(batch).entries
         unseen = end - cursor.position if epoch == cursor.epoch else len(stored)
         entries += stored[-unseen:]

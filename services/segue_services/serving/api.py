@@ -21,6 +21,7 @@ from segue_services.serving.auth import Authenticator, Headers
 from segue_services.serving.permissions import ROLES
 from segue_services.serving.rates import RateLimits
 from segue_services.serving.rpcs import Rpc
+from segue_services.serving.sizes import check_size
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +58,7 @@ class Api:
         self.is_peer = authenticator.is_peer
         self.streams: set[_Stream] = set()
         self._rates = rates
-        self._request_bytes = config.limits.request_bytes
+        self._limits = config.limits
 
     async def admit(self, rpc: Rpc, caller: Caller, request: Any) -> None:
         """Checks a call from outside. One from another service was checked where it came in."""
@@ -69,10 +70,8 @@ class Api:
             )
         if rpc.name != "CancelRun":  # whoever is over a limit can still stop spending
             await self._rates.admit(caller)
-        if not rpc.client_streams and (size := request.ByteSize()) > self._request_bytes:
-            raise errors.LimitError(
-                f"The request has {size:,} bytes, and limits.request_bytes allows {self._request_bytes:,}."
-            )
+        if not rpc.client_streams:
+            check_size(request, self._limits)
         if caller.role == "end_user":
             end_users.check_request(request)
 

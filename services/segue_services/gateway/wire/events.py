@@ -19,22 +19,16 @@ class EventReader:
         self._json_lines = json_lines
         self._most_bytes = most_bytes
         self._open_line = bytearray()
-        self._data: list[bytes] = []
-        self._held = 0  # bytes since the last whole event
+        self._data = bytearray()  # the open event's lines, each with its end
 
     def feed(self, chunk: bytes) -> None:
-        end = chunk.rfind(b"\n") + 1
-        self._held += len(chunk)
-        if end:
+        if end := chunk.rfind(b"\n") + 1:
             lines = (bytes(self._open_line) + chunk[:end]).splitlines()
             self._open_line.clear()
             self._read(lines)
-            if not self._data:
-                self._held = len(chunk) - end
         self._open_line += chunk[end:]
-        if self._held > self._most_bytes:
-            self._held = len(self._open_line) + sum(len(line) + 1 for line in self._data)
-            self._check_size(self._held)
+        if len(self._open_line) + len(self._data) > self._most_bytes:
+            raise self._too_large()
 
     def close(self) -> None:
         """Reads a last event that lacks only its line ends."""
@@ -47,15 +41,14 @@ class EventReader:
             if self._json_lines:
                 self._dispatch(line)
             elif line.startswith(b"data:"):
-                data.append(line[5:])
+                data += line[5:] + b"\n"
             elif data and not line:
-                payload = b"\n".join(data)
+                self._dispatch(data)
                 data.clear()
-                self._dispatch(payload)
 
-    def _dispatch(self, payload: bytes) -> None:
+    def _dispatch(self, payload: bytes | bytearray) -> None:
         if len(payload) > self._most_bytes:
-            self._check_size(len(payload))
+            raise self._too_large()
         try:
             event = orjson.loads(payload)
         except orjson.JSONDecodeError:
@@ -66,16 +59,15 @@ class EventReader:
         if type(event) is dict:
             self._on_event(event)
 
-    def _check_size(self, size: int) -> None:
-        if size > self._most_bytes:
-            raise Fault("malformed", f"An event passed limits.provider_event_bytes ({self._most_bytes}).")
+    def _too_large(self) -> Fault:
+        return Fault("malformed", f"An event passed limits.provider_event_bytes ({self._most_bytes}).")
 
 
 class _BrokenEvent(Fault):
     pass
 
 
-def _lenient(payload: bytes) -> Any:
+def _lenient(payload: bytes | bytearray) -> Any:
     """orjson refuses half a surrogate pair, which a token may end with."""
     try:
         return json.loads(payload.decode(errors="replace"))
