@@ -1,6 +1,7 @@
 import asyncio
 import importlib
 import pkgutil
+import random
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -63,3 +64,10 @@ async def test_a_file_that_is_no_database_is_named_as_the_cause(home):
     with pytest.raises(errors.StoreError, match="not a database"):
         async with open_stores(Config()):
             pass
+
+
+async def test_a_row_past_a_limit_of_postgres_fails_alone(postgres_url):
+    async with open_stores(Config.model_validate({"database_url": postgres_url})) as stores:
+        names = random.Random(1).randbytes(2000).hex(), "short"
+        long, short = await asyncio.gather(*(stores.db.write(add(n)) for n in names), return_exceptions=True)
+    assert isinstance(long, errors.StoreError) and short is None

@@ -131,7 +131,8 @@ class _Reader:
                 found = None
             for answer, (key, last_id) in asked.items():
                 chunks = [chunk for chunk in (found or {}).get(key, ()) if chunk.id > last_id]
-                if (chunks or found is None) and self._waiting.pop(answer, None):
+                if answer in self._waiting and (chunks or found is None):
+                    del self._waiting[answer]
                     answer.set_result(chunks)
             if found:
                 await asyncio.sleep(GATHER_SECONDS)  # so that those who were answered are in the next round

@@ -43,7 +43,7 @@ def _redis(url: str) -> "Redis":
         pool = BlockingConnectionPool.from_url(
             url, max_connections=REDIS_CONNECTIONS, socket_connect_timeout=2, socket_timeout=None
         )
-        pool.make_connection()  # refuses unknown options, and connects to nothing
+        pool.connection_class(**pool.connection_kwargs)  # refuses unknown options, and connects to nothing
     except (ValueError, TypeError):  # their text can quote the password
         raise ConfigError(
             "SEGUE_REDIS_URL must look like redis://:PASSWORD@HOST:6379/0, or rediss:// for TLS, "

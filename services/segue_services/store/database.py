@@ -128,7 +128,9 @@ class Database:
 
 
 def _is_outage(error: BaseException | None) -> bool:
-    return isinstance(error, OperationalError) or getattr(error, "connection_invalidated", False)
+    if isinstance(error, OperationalError):  # class 54 is a statement past a limit, such as a key's size
+        return not str(getattr(error.orig, "sqlstate", "")).startswith("54")
+    return getattr(error, "connection_invalidated", False)
 
 
 def store_error(engine: Engine, error: DBAPIError) -> StoreError:
