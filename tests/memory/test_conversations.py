@@ -10,6 +10,7 @@ from segue_services.core.caller import Caller, acting_as
 from segue_services.core.messages import text_of
 from segue_services.memory.conformance import ODD_TEXT
 from segue_services.memory.history import INTERRUPTED
+from segue_services.memory.sql import SqlStore
 from segue_services.memory.store import conversation_at
 from tests.memory.conftest import append, recall, remember, said
 from tests.support.provider import Reply
@@ -42,6 +43,20 @@ async def test_messages_are_paged_from_the_end_while_more_arrive(server):
         request.page_token = page.next_page_token
         await append(server, "c", said("later"))
     assert pages == [["3", "4"], ["1", "2"], ["0"]]
+
+
+async def test_a_page_of_large_messages_ends_early_and_none_is_lost(server):
+    megabytes = {"a": 0, "b": 1, "c": 4, "d": 0, "e": 1, "f": 1, "g": 1, "h": 4}
+    await append(server, "c", *(said("x" * (size << 20), id=id) for id, size in megabytes.items()))
+    request, pages = pb.ListMessagesRequest(conversation_id="c"), []
+    while request.page_token or not pages:
+        page = await server.memory.list_messages(request)
+        pages.append("".join(stored.id for stored in page.messages))
+        request.page_token = page.next_page_token
+    assert pages == ["h", "fg", "de", "c", "ab"]
+    with acting_as(Caller()):
+        read = await SqlStore(server.node.parts["stores"].db).messages("c", "", 100)
+    assert [stored.id for stored in read] == ["g", "h"]
 
 
 async def test_conversations_are_paged_with_their_last_message(server):

@@ -1,5 +1,8 @@
 """The Memory service."""
 
+from bisect import bisect
+from itertools import accumulate
+
 from segue import pb
 from segue.errors import InvalidRequestError, NotFoundError
 from segue_services.config.memory import MemoryConfig
@@ -15,7 +18,7 @@ from segue_services.memory.requests import (
     complete_messages,
     required_id,
 )
-from segue_services.memory.store import MemoryStore, position_of
+from segue_services.memory.store import PAGE_BYTES, MemoryStore, position_of
 from segue_services.memory.terms import Vocabulary
 from segue_services.store import Stores
 
@@ -58,7 +61,9 @@ class MemoryService:
         found = await self._store.messages(conversation_id, before_id, size + 1)
         if not found:
             raise _no_conversation(conversation_id)
-        page, token = cut_page(found[::-1], size, lambda message: [message.id])
+        found.reverse()
+        fitting = bisect(list(accumulate(message.ByteSize() for message in found)), PAGE_BYTES)
+        page, token = cut_page(found, min(max(fitting, 1), size), lambda message: [message.id])
         response = pb.ListMessagesResponse(messages=page[::-1], next_page_token=token)
         for message in response.messages:
             message.ClearField("metadata")

@@ -8,6 +8,7 @@ from segue import pb
 from segue_services.core.messages import text_of
 
 PREVIEW_CHARACTERS = 200
+PAGE_BYTES = 3 << 20  # of messages, which may hold images. A stock gRPC client takes a reply of 4 MiB.
 
 Position = tuple[int, str]
 """A place in a list: an item's time in microseconds, then its id."""
@@ -35,7 +36,10 @@ class MemoryStore(ABC):
 
     @abstractmethod
     async def messages(self, conversation_id: str, before_id: str, limit: int) -> list[pb.StoredMessage]:
-        """The last `limit` messages, oldest first. With `before_id`, the last of those before that one."""
+        """The last `limit` messages, oldest first. With `before_id`, the last of those before that one.
+
+        It may leave out the earliest, as long as the others pass `PAGE_BYTES` without the first of them.
+        """
 
     @abstractmethod
     async def conversations(self, before: Position | None, limit: int) -> list[pb.Conversation]:

@@ -12,7 +12,7 @@ from segue import pb
 from segue.errors import AlreadyExistsError, NotFoundError, PermissionDeniedError, UnavailableError
 from segue_services.config import Config
 from segue_services.core.caller import current_caller
-from segue_services.core.ids import check_id
+from segue_services.core.ids import check_id, now_micros
 from segue_services.core.paging import cut_page, page_key, page_size
 from segue_services.journal import Journal, reading, rows
 from segue_services.runs.usage import UsageReports
@@ -27,7 +27,7 @@ _UNFINISHED = {pb.RUN_STATUS_RUNNING, pb.RUN_STATUS_NEEDS_APPROVAL}
 class Runs(UsageReports):
     def __init__(self, config: Config, stores: Stores, journal: Journal) -> None:
         super().__init__(stores.db)
-        self._db, self._journal = stores.db, journal
+        self._journal = journal
         self._takeover_seconds = config.runs.takeover_seconds
 
     async def get_run(self, request: pb.GetRunRequest) -> pb.GetRunResponse:
@@ -42,9 +42,9 @@ class Runs(UsageReports):
             query = query.where(
                 runs.c.conversation_id == check_id("conversation_id", request.conversation_id)
             )
-        if request.statuses:
-            query = query.where(runs.c.status.in_(set(request.statuses)))
-            if set(request.statuses) <= _UNFINISHED:
+        if statuses := set(request.statuses):
+            query = query.where(runs.c.status.in_(statuses.intersection(pb.RunStatus.values())))
+            if statuses <= _UNFINISHED:
                 # As a subquery, so that SQLite reads the index of live runs, not the tenant's history.
                 live = select(runs.c.number).where(of_tenant(runs), rows.LIVE).correlate(None)
                 query = query.where(runs.c.number.in_(live))
@@ -87,7 +87,7 @@ class Runs(UsageReports):
         find = partial(reading.find, run_id=request.run_id)
         lease_time = (row := await self._db.read(find)).lease_time
         while row.finish_time is None and row.lease_time == lease_time and row.id not in self._journal.live:
-            if lease_time < time.time() * 1e6:
+            if lease_time < now_micros():
                 return pb.ResumeRunResponse(resumed=await self._journal.resume(row.id))
             await asyncio.sleep(0.1)
             row = await self._db.read(find)

@@ -235,7 +235,7 @@ class ListMessagesRequest(_message.Message):
     conversation_id: _builtins.str
     """The conversation."""
     page_size: _builtins.int
-    """100 by default, 1,000 at most."""
+    """100 by default, 1,000 at most. A page of several messages also ends at 3 MiB."""
     page_token: _builtins.str
     """From the page before."""
     def __init__(

@@ -7,16 +7,19 @@ from typing import Any
 
 from sqlalchemy import (
     BigInteger,
+    ColumnElement,
     Connection,
     Dialect,
     Insert,
     LargeBinary,
     ScalarSelect,
+    Select,
     String,
     bindparam,
     case,
     delete,
     exists,
+    func,
     select,
     update,
 )
@@ -25,7 +28,7 @@ from segue import pb
 from segue.errors import NotFoundError
 from segue_services.core.caller import current_caller
 from segue_services.memory.sql.digests import digest
-from segue_services.memory.store import Turn, conversation_at
+from segue_services.memory.store import PAGE_BYTES, Turn, conversation_at
 from segue_services.store.engines import upsert
 from segue_services.store.scope import TENANT, USER, owned
 from segue_services.store.tables.memory import conversations, memories, messages
@@ -54,7 +57,19 @@ _CONTINUE = update(conversations).where(_THIS, _number_of("after").is_not(None))
 _LATEST = (
     select(messages.c.content).where(_INSIDE).order_by(messages.c.number.desc()).limit(bindparam("most"))
 )
-_EARLIER = _LATEST.where(messages.c.number < _number_of("before"))
+
+
+def _page(*conditions: ColumnElement[bool]) -> Select[bytes]:
+    """Measures the latest messages, and reads those up to the second that passes `PAGE_BYTES`."""
+    size = func.length(messages.c.content).label("size")
+    sizes = _LATEST.with_only_columns(messages.c.number, size).where(*conditions).subquery().c
+    later = func.sum(sizes.size).over(order_by=sizes.number.desc(), rows=(None, -2)).label("later")
+    sums = select(sizes.number, later).subquery().c
+    fitting = select(sums.number).where(func.coalesce(sums.later, 0) <= PAGE_BYTES)
+    return select(messages.c.content).where(messages.c.number.in_(fitting)).order_by(messages.c.number)
+
+
+_LAST_PAGE, _EARLIER_PAGE = _page(), _page(messages.c.number < _number_of("before"))
 _HAS_MEMORIES = exists().where(owned(memories))
 _HAS_RUN = exists().where(runs.c.id == bindparam("run"))
 # It includes the turn's own message, so that there is always a row to carry the two facts.
@@ -145,8 +160,8 @@ def read(connection: Connection, conversation_id: str, before_id: str, limit: in
         "before": digest(conversation_id, before_id),
         "most": limit,
     }
-    contents = connection.scalars(_EARLIER if before_id else _LATEST, parameters).all()
-    return [pb.StoredMessage.FromString(content) for content in reversed(contents)]
+    contents = connection.scalars(_EARLIER_PAGE if before_id else _LAST_PAGE, parameters)
+    return list(map(pb.StoredMessage.FromString, contents))
 
 
 def remove(connection: Connection, conversation_id: str) -> bool:

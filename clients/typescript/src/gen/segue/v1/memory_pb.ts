@@ -241,7 +241,7 @@ export type ListMessagesRequest = Message<"segue.v1.ListMessagesRequest"> & {
   conversationId: string;
 
   /**
-   * 100 by default, 1,000 at most.
+   * 100 by default, 1,000 at most. A page of several messages also ends at 3 MiB.
    *
    * @generated from field: int32 page_size = 2;
    */
