@@ -5,6 +5,7 @@ import json
 import os
 import resource
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any
 from uuid import uuid4
@@ -99,12 +100,14 @@ async def _case(name: str, site: Site) -> Call:
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.STDOUT,
         )
-        if name in READY:
-            try:
+        try:
+            if name in READY:
                 await child.stdout.readuntil(READY[name])
-            finally:
                 child.kill()
-        output, _ = await child.communicate()
+            output, _ = await child.communicate()
+        finally:
+            with suppress(ProcessLookupError):
+                child.kill()
         if child.returncode and name not in READY:
             raise RuntimeError(f"It ended with {child.returncode}: {output[-1000:].decode(errors='replace')}")
         return _children_cpu() - before

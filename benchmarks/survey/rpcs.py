@@ -111,10 +111,11 @@ async def _work(site: Site) -> Call:
 
     async def call() -> None:
         status = None
-        async for response in site.internal["runner"].work(requests()):
-            status = response.entry.event.agent_status.status or status
-            if response.HasField("question"):
-                queue.put_nowait(pb.WorkRequest(answer=pb.Answer(id=response.question.id)))
+        async for first in site.internal["runner"].work(requests()):
+            for response in first, *first.following:
+                status = response.entry.event.agent_status.status or status
+                if response.HasField("question"):
+                    queue.put_nowait(pb.WorkRequest(answer=pb.Answer(id=response.question.id)))
         if status != pb.AGENT_STATUS_DONE:
             raise RuntimeError("The agent did not finish.")
 

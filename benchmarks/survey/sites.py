@@ -43,7 +43,7 @@ class Size:
 
     @cached_property
     def text(self) -> str:
-        """Words of several scripts."""
+        """Words of several scripts, the same in each run."""
         chance = random.Random(1)
         words = [
             "".join(chance.choices(chance.choice(_SCRIPTS), k=chance.randint(2, 9))) for _ in range(5000)
@@ -60,7 +60,7 @@ SMALL, LARGE, QUICK = Size(100, 2, 2, 0), Size(500_000, 100, 1000, 50_000), Size
 
 
 def _reply(body: dict) -> Reply:
-    """The model. A prompt that ends in `[hang]` gets no answer, and one that ends in `[refund]` a call."""
+    """The model. A prompt with `[hang]` gets no whole answer, and one that ends in `[refund]` a call."""
     prompt = prompt_of(body).rstrip()
     if asked(body) == "planner":
         return Reply(written_plan(("a",), ("b", "a")))

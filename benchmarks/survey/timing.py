@@ -1,5 +1,6 @@
 """Times a table of cases on each site, and lays the times out as a grid."""
 
+import asyncio
 import inspect
 import sys
 import time
@@ -11,6 +12,8 @@ from typing import Any
 
 from benchmarks.report import Figure, Skipped
 from benchmarks.survey.sites import SMALL, Site
+
+CASE_SECONDS = 60
 
 Call = Callable[[], Awaitable[Any]]
 Case = Callable[[Site], Awaitable[Call]]
@@ -36,6 +39,17 @@ def _cpu_by_process(site: Site) -> dict[int, float]:
     return found
 
 
+async def _cost(site: Site, calls: list[Call]) -> tuple[float, float]:
+    """The median seconds and the mean CPU. A call may return the CPU of a process of its own."""
+    before, taken, own = _cpu_by_process(site), [], 0
+    for call in calls:
+        start = time.perf_counter()
+        own += await call() or 0
+        taken.append(time.perf_counter() - start)
+    cpu = own + sum(now - before.get(pid, 0) for pid, now in _cpu_by_process(site).items())
+    return median(taken), cpu / len(calls)
+
+
 class Grid:
     """A row for each case, and a column for each mode and size."""
 
@@ -45,23 +59,16 @@ class Grid:
         self._cells: dict[str, dict[str, tuple[float, float]]] = defaultdict(dict)
 
     async def time(self, site: Site, cases: Mapping[str, Case], times: int, warm_up: bool) -> None:
-        """A call may return the CPU seconds of a process of its own, which are added."""
         column = f"{site.mode}, {'small' if site.size is SMALL else 'large'}"
         for label, case in cases.items():
             try:
-                if warm_up:
-                    await (await case(site))()
-                calls = [await case(site) for _ in range(times)]
-                before, taken, own = _cpu_by_process(site), [], 0
-                for call in calls:
-                    start = time.perf_counter()
-                    own += await call() or 0
-                    taken.append(time.perf_counter() - start)
+                async with asyncio.timeout(CASE_SECONDS):
+                    if warm_up:
+                        await (await case(site))()
+                    self._cells[label][column] = await _cost(site, [await case(site) for _ in range(times)])
             except Exception as error:
                 error.add_note(f"In the case {label!r} ({column}).")
                 raise
-            cpu = own + sum(now - before.get(pid, 0) for pid, now in _cpu_by_process(site).items())
-            self._cells[label][column] = median(taken), cpu / times
 
     def slowest(self) -> Iterable[Figure]:
         for column in self._columns():
