@@ -39,7 +39,7 @@ async def test_the_end_of_a_stream_ends_its_frame(monkeypatch):
     await asyncio.wait_for(gathering, 30)
 
 
-async def test_a_crowd_of_frames_ends_in_order_with_room_for_other_work_between():
+async def test_a_crowd_of_frames_ends_in_order_and_no_faster_than_grpc_sends():
     ended, streams = [], [Frames(asyncio.Event().wait) for _ in range(10 * AT_ONCE)]
 
     async def gather(frames):
@@ -47,9 +47,9 @@ async def test_a_crowd_of_frames_ends_in_order_with_room_for_other_work_between(
         frames.close()
         ended.append(frames)
 
-    crowd, most = asyncio.gather(*map(gather, streams)), 0
+    crowd, counts = asyncio.gather(*map(gather, streams)), []
     while not crowd.done():
-        before = len(ended)
         await asyncio.sleep(0)
-        most = max(most, len(ended) - before)
-    assert (ended, most) == (streams, AT_ONCE)
+        counts += [len(ended)] if ended else []
+    assert ended == streams
+    assert all(count <= AT_ONCE + passes for passes, count in enumerate(counts))

@@ -23,7 +23,7 @@ class Fold:
         self._agents: dict[str, pb.AgentRun] = {}
         self._uses: dict[tuple[str, str], pb.ToolUse] = {}
         # Deltas wait here, since adding each to its field would copy the whole text each time.
-        self._deltas: defaultdict[str, list[str]] = defaultdict(list)
+        self._deltas: defaultdict[str, bytearray] = defaultdict(bytearray)
 
     @property
     def run(self) -> pb.Run:
@@ -38,7 +38,7 @@ class Fold:
         """One agent so far, if it has appeared."""
         agent = self._agents.get(agent_id)
         if agent is not None and agent_id in self._deltas:
-            agent.output += "".join(self._deltas.pop(agent_id))
+            agent.output += self._deltas.pop(agent_id).decode()
         return agent
 
     def add(self, event: pb.Event) -> None:
@@ -46,7 +46,7 @@ class Fold:
         run = self.header
         match kind := event.WhichOneof("kind"):
             case "text_delta":
-                self._deltas[event.agent_id].append(event.text_delta.text)
+                self._deltas[event.agent_id] += event.text_delta.text.encode()
             case "text_reset":
                 self._deltas.pop(event.agent_id, None)
                 self._agent(event).output = event.text_reset.text

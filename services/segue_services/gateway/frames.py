@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 
 FRAME_SECONDS = 0.049
 BEAT_SECONDS = 0.024  # frames end on a common beat, so that many streams share one timer
-AT_ONCE = 16  # frames that end in one pass of the event loop
+AT_ONCE = 32  # frames that end in one pass of the event loop
 
 
 class Frames:
@@ -49,15 +49,22 @@ def _queue_up(loop: asyncio.AbstractEventLoop) -> asyncio.Future[None]:
 
 
 def _end_some(loop: asyncio.AbstractEventLoop, beat: float) -> None:
-    """gRPC takes up one new call for every few passes of the loop, so a pass must stay short.
-
-    A process that is out of CPU thus sends fewer and fuller frames, and still answers a cancel or a probe.
-    """
-    queue = _queues[loop]
-    for _ in range(min(AT_ONCE, len(queue))):
-        if queue[0][0] <= beat and not (frame := queue.popleft()[1]).done():
+    queue, ended = _queues[loop], 0
+    while queue and queue[0][0] <= beat and ended < AT_ONCE:
+        if not (frame := queue.popleft()[1]).done():
             frame.set_result(None)
-    if queue:
+            ended += 1
+    _rest(loop, ended)
+
+
+def _rest(loop: asyncio.AbstractEventLoop, passes: int) -> None:
+    """Lets the loop make a pass for each frame that has ended, since grpc.aio finishes one write in each.
+
+    A process that is out of CPU thus makes fewer and fuller frames, and no more than it can send.
+    """
+    if passes:
+        loop.call_soon(_rest, loop, passes - 1)
+    elif queue := _queues[loop]:
         loop.call_at(queue[0][0], _end_some, loop, queue[0][0])
     else:
         del _queues[loop]

@@ -12,7 +12,7 @@ class Joiner:
     """Holds an attempt's first text until it shows whether the model went on, repeated or started over."""
 
     def __init__(self, written: str = "") -> None:
-        self._pieces = [written]
+        self._text = bytearray(written.encode())
         self._written = ""  # while deciding
         self._held = ""
         self._replaces = False
@@ -20,13 +20,12 @@ class Joiner:
     @property
     def text(self) -> str:
         """All that the client has."""
-        self._pieces = ["".join(self._pieces)]
-        return self._pieces[0]
+        return self._text.decode()
 
     def begin(self, *, afresh: bool = False, prefilled: bool = False) -> None:
         """Begins an attempt. What the last one left undecided is dropped."""
         self._held = ""
-        self._replaces = afresh and bool(self.text)
+        self._replaces = afresh and bool(self._text)
         self._written = "" if afresh or prefilled else self.text.lstrip()
 
     def add(self, text: str, *, last: bool = False) -> pb.GenerateResponse | None:
@@ -50,13 +49,13 @@ class Joiner:
                 text = self._held
         if not text:
             return None
-        self._pieces.append(text)
+        self._text += text.encode()
         frame = pb.GenerateResponse()
         frame.text_delta.text = text
         return frame
 
     def reset(self, text: str) -> pb.GenerateResponse:
-        self._pieces = [text]
+        self._text[:] = text.encode()
         return pb.GenerateResponse(text_reset=pb.TextReset(text=text))
 
 

@@ -17,11 +17,11 @@ class Block:
     name: str = ""
     opaque: Any = None  # JSON that goes back to this model with the block, such as a signature
     fresh: list[str] = field(default_factory=list)  # written, and not yet taken
-    taken: list[str] = field(default_factory=list)
+    taken: bytearray = field(default_factory=bytearray)  # a list would spend 60 bytes on each token
 
     @property
     def text(self) -> str:
-        return valid_text("".join(self.taken + self.fresh))
+        return self.taken.decode() + valid_text("".join(self.fresh))
 
 
 class Reply:
@@ -77,10 +77,10 @@ class Reply:
                 self.add(block, piece[-1])
                 piece = piece[:-1]
             if piece := valid_text(piece):
-                block.taken.append(piece)
+                block.taken += (data := piece.encode())
                 news[block.kind] += piece
                 self.pieces += len(pieces) - pieces.count("")
-                self.size += len(piece.encode())
+                self.size += len(data)
         return news["reasoning"], news["text"]
 
 

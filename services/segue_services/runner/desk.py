@@ -35,14 +35,13 @@ class Desk(Scribe):
         self.transcript = list(progress.transcript)
         self.tool_uses = {use.id: use for use in progress.agent.tool_uses}
         self.kept_text = progress.kept_text  # its text at its last step
-        self._pieces = [progress.agent.output]
+        self._text = bytearray(progress.agent.output.encode())
         self._status = progress.agent.status
         self._run_agent = run_agent
 
     @property
     def text(self) -> str:
-        self._pieces = ["".join(self._pieces)]
-        return self._pieces[0]
+        return self._text.decode()
 
     @property
     def text_before_reply(self) -> str:
@@ -54,12 +53,12 @@ class Desk(Scribe):
         return self.text[len(self.text_before_reply) :]
 
     def append_text(self, text: str) -> None:
-        self._pieces.append(text)
+        self._text += text.encode()
         super().append_text(text)
 
     def reset_text(self, text: str) -> None:
         if text != self.text:
-            self._pieces = [text]
+            self._text[:] = text.encode()
             super().reset_text(text)
 
     def step(self, message: pb.Message) -> None:
