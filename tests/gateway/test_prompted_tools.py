@@ -61,3 +61,13 @@ async def test_a_model_that_turns_out_to_lack_tools_gets_them_in_its_prompt(pair
     answer = await ask(pair, *history, tools=TOOLS, allowed_providers=["first"], **last_round)
     assert answer.result.text == "It is 4."
     assert [m["content"] for m in raw.requests[-1]["messages"]] == ["Hi.", CALL, "Result of double:\n4"]
+
+
+async def test_tools_whose_definitions_share_a_name_keep_their_own(start, raw):
+    gateway = (await start({"plain": raw.config(abilities={"tools": False, "json_schema": True})})).gateway
+    spell = pb.Tool(name="spell", parameters_json=json.dumps(SCHEMA | {"$defs": {"N": {"type": "string"}}}))
+    await ask(gateway, tools=[*TOOLS, spell])
+
+    held_to = jsonschema.Draft202012Validator(raw.requests[-1]["response_format"]["json_schema"]["schema"])
+    calls = [{"tool": tool, "arguments": {"n": n}} for tool in ("double", "spell") for n in (2, "two")]
+    assert [held_to.is_valid(call) for call in calls] == [True, False, False, True]

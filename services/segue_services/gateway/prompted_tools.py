@@ -18,6 +18,7 @@ _CALL = re.compile(r'(?:```(?:json)?\s*|<tool_call>\s*)?\{\s*"(?:tool|name)"\s*:
 _MAY_BECOME_CALL = re.compile(r'(?:`{1,3}[json]{0,4}\s*|<[tol_ca]{0,9}>?\s*)?(?:\{\s*(?:"\w{0,6}"?\s*)?)?\Z')
 _BETWEEN_CALLS = re.compile(r"(?:\s|,|```|</tool_call>)*")
 _ANSWER = re.compile(r'\s*\{\s*"answer"\s*:\s*"')
+_REFERENCE = re.compile(r'"\$ref"\s*:\s*"#/\$defs/')
 _WHOLE_CHARACTERS = re.compile(r'(?:[^"\\]+|\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])*+')
 
 
@@ -41,11 +42,17 @@ def describe_tools(call: Call) -> "CallReader | None":
 
 
 def _either(tools: list[pb.Tool], answer: Any) -> str:
-    parameters = [orjson.loads(tool.parameters_json or '{"type": "object"}') for tool in tools]
+    parameters = [_apart(tool.parameters_json or '{"type": "object"}', f"{tool.name}-") for tool in tools]
     choices = [_object(tool={"const": t.name}, arguments=p) for t, p in zip(tools, parameters, strict=True)]
     definitions = {k: v for schema in (*parameters, answer or {}) for k, v in schema.pop("$defs", {}).items()}
     schema = {"anyOf": choices + ([answer] if answer else [])}
     return orjson.dumps(schema | ({"$defs": definitions} if definitions else {})).decode()
+
+
+def _apart(schema_json: str, prefix: str) -> Any:
+    """The schema with its definitions renamed, since another tool's may have the same names."""
+    schema = orjson.loads(_REFERENCE.sub(rf"\g<0>{prefix}", schema_json))
+    return schema | {"$defs": {prefix + name: part for name, part in schema.get("$defs", {}).items()}}
 
 
 def _object(**properties: Any) -> dict[str, Any]:
