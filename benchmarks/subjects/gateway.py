@@ -1,7 +1,10 @@
-"""The Gateway's CPU beside TensorZero's and LiteLLM's. A ratio is the peer's CPU over ours."""
+"""The Gateway's CPU beside TensorZero's and LiteLLM's."""
+
+from contextlib import AsyncExitStack
+from functools import partial
 
 from benchmarks import peers
-from benchmarks.report import Figure
+from benchmarks.contest import contest
 from benchmarks.rig import cpu_of
 from benchmarks.script import Load, Script
 
@@ -15,21 +18,12 @@ LOADS = {
 
 
 async def measure(rig):
-    async def costs(process, ask):
-        for name, (full, targets) in LOADS.items():
-            load = rig.sized(full)
-            units, unit = (load.tokens, "µs") if "token" in name else (load.requests, "ms")
-            yield name, await cpu_of(process, load, ask) / units, unit, targets
-
-    ours = {}
-    async with rig.serve() as server:
-        async for name, ours[name], unit, _ in costs(server.process, server.stubs.generate):
-            yield Figure(f"{name}: segue", ours[name], unit)
-    for peer, opened in {"TensorZero": peers.tensorzero, "LiteLLM": peers.litellm}.items():
+    async with rig.serve() as server, AsyncExitStack() as stack:
+        entrants = {"segue": partial(cpu_of, server.process, ask=server.stubs.generate)}
         if rig.with_peers:
-            async with opened(rig) as (process, ask):
-                async for name, cost, unit, targets in costs(process, ask):
-                    yield Figure(f"{name}: {peer}", cost, unit)
-                    yield Figure(
-                        f"{name}: ratio to {peer}", cost / ours[name], "×", at_least=targets.get(peer)
-                    )
+            for peer, opened in {"TensorZero": peers.tensorzero, "LiteLLM": peers.litellm}.items():
+                process, ask = await stack.enter_async_context(opened(rig))
+                entrants[peer] = partial(cpu_of, process, ask=ask)
+        for name, (load, targets) in LOADS.items():
+            async for figure in contest(rig, name, load, entrants, targets):
+                yield figure
