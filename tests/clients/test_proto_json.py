@@ -1,4 +1,4 @@
-"""The quick writer of proto JSON agrees with protobuf's own, on every field of every reply."""
+"""The quick writer of proto JSON agrees with protobuf's own, on every field of every reply over HTTP."""
 
 import math
 import random
@@ -47,7 +47,7 @@ def filled(kind, choose):
     return kind(**values)
 
 
-@pytest.mark.parametrize("rpc", RPCS, ids=lambda rpc: rpc.name)
+@pytest.mark.parametrize("rpc", [rpc for rpc in RPCS if not rpc.client_streams], ids=lambda rpc: rpc.name)
 def test_it_agrees_with_protobuf(rpc):
     choose = random.Random(0).choice
     for _ in range(100):

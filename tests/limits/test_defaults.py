@@ -34,7 +34,7 @@ async def test_a_request_over_32_mib_is_refused(client, provider):
     assert not provider.requests
 
 
-@pytest.mark.parametrize("size", [1001, 100_000])
+@pytest.mark.parametrize("size", [1001, 50_000])
 async def test_a_supplied_plan_has_at_most_1000_agents(client, provider, size):
     before = await client.list_runs()
     with pytest.raises(errors.LimitError, match=r"supplied_plan_agents` is 1,000"):

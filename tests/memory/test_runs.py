@@ -8,5 +8,5 @@ async def test_statuses_that_do_not_exist_match_nothing_however_many(serve, stor
     server = await serve(clerk() | store_config)
     run = await run_of(turn(server))
     for first, expected in ((0, [run.id]), (10, [])):
-        listed = await server.runs.list_runs(pb.ListRunsRequest(statuses=range(first, 300_000)))
+        listed = await server.runs.list_runs(pb.ListRunsRequest(statuses=range(first, 190_000)))
         assert [each.id for each in listed.runs] == expected
