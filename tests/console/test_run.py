@@ -28,6 +28,7 @@ async def test_a_team_forms_works_and_answers(serve, visit, team):
     # 1,200 tokens in at $3 a million, and 3 out at $15.
     await expect(node(page, "Judge")).to_contain_text("1.2K tok · $0.00365")
     names = ["Planner", "SQLite scout", "Postgres scout", "Judge", "Synthesis"]
+    await page.emulate_media(reduced_motion="reduce")  # a node may still be growing in
     planner, sqlite, postgres, judge, synthesis = [(await node(page, n).bounding_box())["x"] for n in names]
     assert planner < sqlite == postgres < judge < synthesis
 
