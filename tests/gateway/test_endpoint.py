@@ -16,6 +16,15 @@ async def test_a_proxy_gets_its_password_and_the_provider_its_key(start, raw, mo
     assert headers["authorization"] == "Bearer key-of-the-office"
 
 
+async def test_a_proxy_that_tunnels_tls_is_told_no_key(start, raw, monkeypatch):
+    monkeypatch.setenv("https_proxy", raw.url)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    raw.plays(Raw(status=403))
+    office = raw.config(base_url="https://models.test/v1", api_key="PRIVATE-1", headers={"team": "PRIVATE-2"})
+    await ask((await start({"office": office})).gateway)
+    assert raw.heads[0].startswith("CONNECT models.test:443 ") and "PRIVATE" not in raw.heads[0]
+
+
 async def test_a_redirect_does_not_carry_the_key_elsewhere(start, raw, backup):
     raw.plays(Raw(status=307, headers={"location": f"{backup.url}/chat/completions"}))
     answer = await ask((await start({"office": raw.config(api_key="key-of-the-office")})).gateway)

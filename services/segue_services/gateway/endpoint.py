@@ -33,8 +33,9 @@ class Endpoint:
         """A response with status 200, for the caller to release. Raises `Fault`."""
         self._session = self._session or self._open()
         try:
+            # Headers set on the session would also go to a proxy, outside TLS.
             response = await self._session.request(
-                method, _url(self.base_url + path), data=body, allow_redirects=False
+                method, _url(self.base_url + path), headers=self._headers, data=body, allow_redirects=False
             )
         except (aiohttp.ClientError, OSError) as error:
             # The error's own text can quote the whole address.
@@ -53,7 +54,6 @@ class Endpoint:
     def _open(self) -> aiohttp.ClientSession:
         return aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, ssl=_tls() if self._secure else True),
-            headers=self._headers,
             proxy=self._proxy,
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(connect=CONNECT_SECONDS),
