@@ -6,7 +6,10 @@ import pytest
 from prometheus_client import REGISTRY
 
 from segue import pb
+from segue_services.config import Config
+from segue_services.gateway.cluster import Cluster
 from segue_services.gateway.slots import Slots
+from segue_services.store import open_stores
 from tests.gateway.support import ask, refuses, user
 from tests.support.provider import Reply, prompt_of
 from tests.support.servers import eventually
@@ -95,6 +98,26 @@ async def test_replicas_share_a_limit_and_ride_out_redis(replicas, provider, red
     assert await peak() <= 2
     redis_server.stop()
     assert await peak() <= 4
+
+
+async def test_a_renewal_that_lands_after_a_release_does_not_bring_the_slot_back(redis_url):
+    async with open_stores(Config(redis_url=redis_url)) as stores:
+        cluster, sent, released = Cluster(stores.redis), asyncio.Event(), asyncio.Event()
+        renew = cluster._renew
+
+        async def renew_late(*arguments):
+            sent.set()
+            await released.wait()
+            await renew(*arguments)
+
+        cluster._renew = renew_late
+        async with cluster.slot("office", 2):
+            async with cluster.slot("office", 2):
+                syncing = asyncio.create_task(cluster._sync({}))
+                await sent.wait()
+            released.set()
+            await syncing
+            assert await stores.redis.zcard("segue:provider:{office}:leases") == 1
 
 
 async def test_replicas_share_a_providers_health(replicas, raw, backup):
