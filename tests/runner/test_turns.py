@@ -126,7 +126,7 @@ async def test_output_is_corrected_until_it_fits_its_schema(serve, provider):
 
 
 async def test_output_whose_check_would_take_hours_ends_the_run(serve, provider, monkeypatch):
-    monkeypatch.setattr("segue_services.core.checker.SECONDS", 1)
+    monkeypatch.setattr("segue_services.core.schemas.checker.SECONDS", 1)
     provider.plays(json.dumps({"a" * 60 + "!": 1}))
     run = await run_of(turn(await serve(clerk(output_schema={"patternProperties": {"^(a+)+$": {}}}))))
     assert (run.error.reason, len(provider.requests)) == (pb.ERROR_REASON_LIMIT, 1)

@@ -7,7 +7,7 @@ from typing import Annotated
 from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
 from mcp.types import CallToolResult, ToolAnnotations
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 server = MCPServer("sample", log_level="CRITICAL")
 
@@ -49,6 +49,11 @@ def stray() -> Annotated[CallToolResult, Count]:
 
 for ending in ("first", "second"):
     server.tool(name=f"{'long_' * 13}{ending}", description=ending)(shout)
+
+
+@server.tool()
+def misdescribed(text: Annotated[str, Field(json_schema_extra={"required": True})]) -> str:
+    return text
 
 
 @server.tool()

@@ -37,6 +37,9 @@ async def test_stdio_from_another_programs_file(host, tmp_path, monkeypatch):
     assert not await tools_of(server.acting(key=await server.create_key("acme")), "math_add")
     assert await call(server, "math_add", a=2) == pb.ToolResult(success=True, data_json='{"sum": 3}')
     assert (await call(server, "math_add", a="x")).error.reason == pb.ERROR_REASON_INVALID_REQUEST
+    assert (await call(server, "math_misdescribed", text="a")).message == (
+        "The tool cannot be called, since its schema is broken: True is not of type 'array'."
+    )
     assert (await call(server, "math_fail")).error.reason == pb.ERROR_REASON_TOOL_EXECUTION
     assert (await call(server, "math_env_get", name="GIVEN")).message == "yes"
     assert (await call(server, "math_env_get", name="PROVIDER_SECRET")).message == "unset"

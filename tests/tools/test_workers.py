@@ -11,7 +11,7 @@ from prometheus_client import REGISTRY
 import segue
 from segue import errors, pb
 from segue.tools import load_tools
-from segue_services.core import checker
+from segue_services.core.schemas import checker
 from segue_services.toolhost.workers import cluster
 from tests.support.ports import free_port
 from tests.support.servers import Process, eventually
@@ -154,8 +154,8 @@ async def test_a_check_that_would_take_hours_ends_and_holds_up_no_other_tenant(h
 async def test_odd_schemas_and_values_fail_the_call_with_their_cause(host):
     server = await host({"limits": {"request_bytes": 100_000}})
     for schema, arguments, cause in [
-        ({"patternProperties": {"(": {}}}, '{"a": 1}', "schema is broken"),
-        ({"$ref": "#/minimum", "minimum": 1}, "{}", "schema is broken"),
+        ({"patternProperties": {"(": {}}}, '{"a": 1}', "its schema is broken"),
+        ({"$ref": "#/minimum", "minimum": 1}, "{}", "its schema is broken"),
         ({}, '{"a": 1e999}', "Bad arguments"),
         ({"additionalProperties": {"type": "string"}}, r'{"\ud800": 1}', "surrogate"),
         (

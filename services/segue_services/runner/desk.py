@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from segue import pb
 from segue.errors import from_detail
 from segue_services.config.limits import Limits
-from segue_services.core.checker import Checker
 from segue_services.core.contracts import Gateway, Recorder, ToolHost
+from segue_services.core.schemas.checker import Checker
 from segue_services.journal.entries import Scribe
 
 

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 from segue import pb
 from segue.errors import InvalidRequestError
-from segue_services.core.checker import Checker
-from segue_services.core.schemas import compile_schema, parse_json
+from segue_services.core.schemas.checker import Checker
+from segue_services.core.schemas.validation import compile_schema, parse_json
 
 
 def check_configured(agent: pb.Agent, nesting: int) -> None:

@@ -15,8 +15,8 @@ from segue.errors import (
 from segue_services.config import Config
 from segue_services.config.agents import NAME
 from segue_services.core.caller import current_caller
-from segue_services.core.checker import Checker
 from segue_services.core.paging import cut_page, page_key, page_size
+from segue_services.core.schemas.checker import Checker
 from segue_services.runner.output import check_configured, check_supplied
 from segue_services.store import Database
 from segue_services.store.engines import upsert

@@ -6,8 +6,8 @@ from contextlib import aclosing, asynccontextmanager
 from segue import pb
 from segue.errors import from_detail
 from segue_services.config import Config
-from segue_services.core.checker import Checker
 from segue_services.core.contracts import Gateway, Memory, Recorder, ToolHost
+from segue_services.core.schemas.checker import Checker
 from segue_services.journal import Journal
 from segue_services.runner.agent import run_agent
 from segue_services.runner.desk import Services

@@ -7,7 +7,7 @@ from typing import Any
 from segue.errors import ConfigError
 from segue.tools import Tool
 from segue_services.config import Config
-from segue_services.core.checker import Checker
+from segue_services.core.schemas.checker import Checker
 from segue_services.store import Stores
 from segue_services.toolhost.catalog import BUILT_IN, Catalog
 from segue_services.toolhost.documents.convert import Converter

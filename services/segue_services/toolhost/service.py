@@ -17,10 +17,11 @@ from segue.errors import (
 from segue.tools import failure, within_size, without_metadata
 from segue_services.config.limits import Limits
 from segue_services.core.caller import current_caller
-from segue_services.core.checker import Checker
 from segue_services.core.ids import new_id
 from segue_services.core.metrics import labelled
 from segue_services.core.paging import cut_page, page_key, page_size
+from segue_services.core.schemas.checker import Checker
+from segue_services.core.schemas.faults import BrokenSchemaError
 from segue_services.core.tracing import span
 from segue_services.toolhost.catalog import Catalog, Hosted
 from segue_services.toolhost.documents.library import Library
@@ -123,6 +124,9 @@ class ToolHost:
         schema_json = tool.definition.parameters_json
         try:
             call.arguments_json = await self._checker.checked_arguments(schema_json, call.arguments_json)
+        except BrokenSchemaError as error:
+            broken = f"The tool cannot be called, since its schema is broken: {error}."
+            return failure(call.name, InvalidRequestError(broken))
         except ValueError as error:
             return failure(
                 call.name, InvalidRequestError(f"Bad arguments: {error}. Mend them and call again.")

@@ -10,9 +10,9 @@ from segue import pb
 from segue.errors import AlreadyExistsError, InvalidRequestError, LimitError
 from segue.tools import TOOL_NAME
 from segue_services.core.caller import DEFAULT_TENANT, current_caller
-from segue_services.core.checker import Checker
 from segue_services.core.ids import check_id, new_id, now_micros
 from segue_services.core.metrics import labelled
+from segue_services.core.schemas.checker import Checker
 from segue_services.toolhost.catalog import Catalog
 from segue_services.toolhost.workers.pool import Link, WorkerPool, lost
 

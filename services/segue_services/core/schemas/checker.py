@@ -16,6 +16,7 @@ import orjson
 
 from segue.errors import LimitError
 from segue_services.core.places import Places
+from segue_services.core.schemas.faults import BrokenSchemaError
 
 PROCESSES = 4
 SECONDS, SECONDS_A_MIB = 3, 20
@@ -23,7 +24,7 @@ QUICK_PAIRS = 2000  # of a part of the schema and a part of the value
 QUICK_SCHEMA_PARTS = 100
 # Without these keywords, each such pair is compared once at most. An escape could spell any of them.
 _UNBOUNDED = re.compile(r'"(pattern|\$ref|\$dynamicRef|\$recursiveRef|uniqueItems|unevaluated)|\\u00[0-7]')
-_PROGRAM = Path(__file__).with_name("checks.py")
+_PROGRAM = Path(__file__).with_name("child.py")
 
 
 class Checker:
@@ -49,7 +50,7 @@ class Checker:
     async def _check(self, schema_json: str, value_json: str | None, is_call: bool) -> str:
         parameters = schema_json, value_json, is_call, self._nesting
         if _is_quick(schema_json, value_json):
-            from segue_services.core.checks import check
+            from segue_services.core.schemas.validation import check
 
             return check(*parameters)
         seconds = SECONDS + SECONDS_A_MIB * (len(schema_json) + len(value_json or "")) // (1 << 20)
@@ -60,8 +61,9 @@ class Checker:
                 f"The check of a JSON Schema took over {seconds} s, or too much memory."
                 " Use a simpler schema, or a smaller value."
             )
-        if answer.startswith('"'):
-            raise ValueError(json.loads(answer))
+        if answer.startswith("["):
+            broken, fault = json.loads(answer)
+            raise (BrokenSchemaError if broken else ValueError)(fault)
         return answer
 
     async def _ask(self, question: bytes) -> str:

@@ -1,4 +1,4 @@
-"""Checks JSON against a user's JSON Schema. Each failure is a `ValueError` that a model can act on."""
+"""The checks themselves, with no time limit. Each failure is a `ValueError` that a model can act on."""
 
 import json
 from collections.abc import Iterator
@@ -14,6 +14,7 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 
 from segue_services.core.nesting import nests_too_deep
+from segue_services.core.schemas.faults import BrokenSchemaError
 
 FAULTS_SHOWN = 5
 FAULT_LENGTH = 300
@@ -45,18 +46,52 @@ def compile_schema(schema_json: str) -> Validator:
         dialect = validators.validator_for(schema, default=Draft202012Validator)
         dialect.check_schema(schema, format_checker=None)  # type: ignore[call-arg]
     except (ValueError, TypeError, AttributeError, RecursionError, SchemaError) as error:
-        raise ValueError(str(error).partition("\n")[0][:FAULT_LENGTH]) from None
+        raise BrokenSchemaError(str(error).partition("\n")[0][:FAULT_LENGTH]) from None
     schema.pop("$schema", None)  # or a `$ref` to the root would bring back the stock `pattern`
     linear = validators.extend(dialect, {"pattern": _pattern})  # type: ignore[no-untyped-call]
     validator: Validator = linear(schema, registry=Registry())
     return validator
 
 
-def check_value(schema_json: str, value: Any) -> None:
+def check(schema_json: str, value_json: str | None, is_call: bool, nesting: int) -> str:
+    """A call's arguments with their defaults, and `{}` for any other value. Raises `ValueError`."""
+    schema = compile_schema(schema_json).schema
+    if value_json is None:
+        return "{}"
+    value = parse_json(value_json, nesting)
+    if is_call and not isinstance(value, dict):
+        raise ValueError("they must be a JSON object")
+    try:
+        _check_value(schema_json, value)
+        _fill_defaults(schema, value)
+        return json.dumps(value if is_call else {}, allow_nan=False)
+    except (BrokenSchemaError, MemoryError):
+        raise
+    except (ValueError, OverflowError) as error:
+        raise ValueError(str(error).encode(errors="replace").decode()) from None  # of a lone surrogate
+    except Exception as error:  # what a metaschema lets through, such as a `$ref` to a number
+        raise BrokenSchemaError(f"the schema cannot be applied ({type(error).__name__})") from None
+
+
+def _fill_defaults(schema: object, value: object) -> None:
+    if not isinstance(schema, dict):
+        return
+    if isinstance(value, list):
+        for item in value:
+            _fill_defaults(schema.get("items"), item)
+    elif isinstance(value, dict):
+        for name, part in schema.get("properties", {}).items():
+            if name in value:
+                _fill_defaults(part, value[name])
+            elif isinstance(part, dict) and part.get("default") is not None:
+                value[name] = part["default"]
+
+
+def _check_value(schema_json: str, value: Any) -> None:
     try:
         faults = list(islice(compile_schema(schema_json).iter_errors(value), FAULTS_SHOWN))
     except (Unresolvable, RecursionError):
-        raise ValueError("the schema has a `$ref` that loops or points outside it") from None
+        raise BrokenSchemaError("the schema has a `$ref` that loops or points outside it") from None
     if faults:
         raise ValueError("; ".join(map(_describe, faults)))
 
