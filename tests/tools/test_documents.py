@@ -68,6 +68,7 @@ async def test_a_docx_keeps_apart_what_word_shows_apart(host):
 
     server, raised = await host(), '<w:vertAlign w:val="superscript"/>'
     power = f"<w:p>{styled('<w:strike/>', '5')}{styled('', '10')}{styled(raised, '6')}</w:p>"
+    power += f"<w:p>{styled('', 'May 21')}{styled(raised, 'st')}</w:p>"
     merged = table(["Total", "9"]).replace("<w:tc>", '<w:tc><w:tcPr><w:gridSpan w:val="2"/></w:tcPr>', 1)
     files = {"a.docx": docx(power, item("Pay 10", 0), item("5 days", 1), merged)}
     assert await add(server, files | {"b.docx": docx(paragraph("x" * 3500 * PAGE_LENGTH))}) == {
@@ -75,7 +76,7 @@ async def test_a_docx_keeps_apart_what_word_shows_apart(host):
         "b.docx": 3501,
     }
     text = (await call(server, "read_document", CHAT, name="a.docx")).message
-    assert text == "a.docx\n\n~~5~~10^6\n\n- Pay 10\n  - 5 days\nTotal |  | 9\n"
+    assert text == "a.docx\n\n~~5~~10^6\nMay 21st\n\n- Pay 10\n  - 5 days\nTotal |  | 9\n"
 
 
 async def test_a_long_file_is_read_in_portions_and_replaced_by_name(host):

@@ -42,6 +42,11 @@ async def test_a_page_is_decoded_as_a_browser_would(server, site):
         ("Łódź", "iso-8859-2", "text/html", '<meta charset="iso-8859-2">'),
         ("Łódź", "utf-8", "text/html; charset=utf-8", '<meta charset="iso-8859-2">'),
         ("Łódź", "utf-8", "text/plain; charset=unknown", ""),
+        ("Łódź", "iso-8859-2", "text/html", '<?xml version="1.0" encoding="ISO-8859-2"?>'),
+        ("Łódź", "iso-8859-2", "text/html", f'<!--{" " * 5000}--><meta charset = "iso-8859-2">'),
+        ("Łódź", "utf-8", "text/html", '<meta content="text/html; charset=utf-16">'),
+        ("Łódź", "utf-8-sig", "text/html", '<meta charset="windows-1252">'),
+        ("Łódź", "utf-16", "text/html", "<p>"),
     ]:
         page = await site(
             {"/": answers(body=(meta + text).encode(encoding), headers={"content-type": header})}

@@ -18,7 +18,11 @@ from xml.parsers.expat import ExpatError, errors
 TOO_LARGE = 3  # the exit status
 _EXPAT_NO_MEMORY = errors.codes[errors.XML_ERROR_NO_MEMORY]
 MOST_ELEMENTS = 20_000  # past which finding a page's article is slow, so all of its text is taken
-_META_CHARSET = re.compile(rb"""<meta[^>]+charset=["']?([\w-]+)""", re.IGNORECASE)
+# A declaration that reads as ASCII is wrong to say UTF-16, and browsers pass it by.
+_DECLARED_CHARSET = re.compile(
+    rb"""<(?:meta[^<>]+charset|\?xml[^<>]+encoding)\s*=\s*["']?(?!utf-?16)([\w-]+)""", re.IGNORECASE
+)
+_BOMS = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 # On the web, these names stand for larger sets.
 _WEB_CHARSETS = {"ascii": "cp1252", "iso8859-1": "cp1252", "gb2312": "gb18030", "shift_jis": "cp932"}
 
@@ -68,7 +72,7 @@ def _text_of(element: Any) -> str:
             return "- " + text.strip().replace("\n", "\n  ") + "\n"
         case "ul" | "ol":
             return f"\n{text}"
-        case "sup":  # or ten to the sixth would read as 106
+        case "sup" if text not in ("st", "nd", "rd", "th"):  # or ten to the sixth would read as 106
             return f"^{text}"
         case "s":
             return f"~~{text}~~"
@@ -78,7 +82,7 @@ def _text_of(element: Any) -> str:
 def from_html(data: bytes, charset: str) -> Extracted:
     import trafilatura
 
-    if not charset and (declared := _META_CHARSET.search(data[:4096])):
+    if not charset and (declared := _DECLARED_CHARSET.search(data[:65536])):
         charset = declared[1].decode()
     html = _decoded(data, charset)
     if (tree := trafilatura.load_html(html)) is None:  # as it is for some pages with no <html> tag
@@ -96,10 +100,11 @@ def from_text(data: bytes, charset: str) -> Extracted:
 
 
 def _decoded(data: bytes, charset: str) -> str:
+    charset = next((name for bom, name in _BOMS.items() if data.startswith(bom)), charset)
     with suppress(LookupError, ValueError):
         name = codecs.lookup(charset).name
         return data.decode(_WEB_CHARSETS.get(name, name), "replace")
-    return data.decode("utf-8-sig", "replace")
+    return data.decode(errors="replace")
 
 
 def main(kind: str, charset: str, seconds: int, memory: int, most: int) -> None:
