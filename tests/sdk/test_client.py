@@ -18,6 +18,7 @@ import segue
 from segue import channel, errors, pb, values
 from tests.support.ports import free_port
 from tests.support.provider import Reply, prompt_of
+from tests.support.servers import eventually
 
 
 def public(kind):
@@ -272,3 +273,26 @@ async def test_a_newcomers_slips_say_what_to_give(client):
     assert (await client.create_agent("one", tools=segue.tool(name="add")(lambda: 1))).tools == ["add"]
     with pytest.raises(errors.ConfigError, match="one event loop"):
         await asyncio.to_thread(asyncio.run, client.list_agents())
+
+
+async def test_listed_tools_can_be_given_to_an_agent(client):
+    listed = [tool for tool in await client.list_tools() if tool.name == "add"]
+    agent = await client.create_agent("adder", role="Adds.", tools=listed)
+    assert agent.tools == ["add"]
+
+
+@pytest.mark.parametrize("by_its_caller", [True, False])
+async def test_a_cancelled_planning_stops_and_is_not_begun_again(client, provider, by_its_caller):
+    provider.plays(Reply("Begun and never ended", hang_after=1))
+    planning = asyncio.create_task(client.create_plan("Explain tides"))
+    await eventually(lambda: provider.open_streams)
+    (run,) = await client.list_runs(kind="plan")
+    if by_its_caller:
+        planning.cancel()
+    else:
+        await client.cancel_run(run.id)
+        with pytest.raises(errors.ConfigError, match="cancelled"):
+            await asyncio.wait_for(planning, 10)
+    await eventually(lambda: not provider.open_streams)
+    assert (await client.watch_run(run.id).result()).status == pb.RUN_STATUS_CANCELLED
+    assert len(provider.requests) == 1

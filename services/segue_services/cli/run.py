@@ -78,7 +78,8 @@ def plan(
     try:
         written = connection.client.create_plan(task, **request)
     except KeyboardInterrupt:
-        _cancel_planning(connection, task)
+        if not connection.address:  # these services would close before they saw their caller leave
+            _cancel_planning(connection, task)
         raise
     for notice in written.notices:
         output.remark(f"Note: {notice.text}", fg="yellow")

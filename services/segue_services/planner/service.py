@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager, suppress
 
 from segue import pb
-from segue.errors import InvalidRequestError, StoreError, UnavailableError, from_detail
+from segue.errors import ConfigError, InvalidRequestError, StoreError, from_detail
 from segue_services.config import Config
 from segue_services.core.contracts import Gateway, Memory, Runner, ToolHost
 from segue_services.core.messages import text_message
@@ -50,8 +50,8 @@ class Planner:
             raise
         if run.HasField("error"):
             raise from_detail(run.error)
-        if not run.HasField("plan"):
-            raise UnavailableError("The planning was cancelled. Ask again with a new request_id.")
+        if not run.HasField("plan"):  # no passing error, or the client would begin again by itself
+            raise ConfigError("The planning was cancelled. Ask again, with a new request_id or none.")
         return pb.CreatePlanResponse(plan=run.plan, usage=run.usage, notices=run.notices)
 
     async def _start(self, kind: pb.RunKind.ValueType, request: pb.RunTaskRequest) -> str:

@@ -7,9 +7,9 @@ from uuid import uuid4
 from segue import pb, values
 from segue.client.base import Calls
 from segue.streams import AsyncRunStream
-from segue.tools import Tool, as_tool
+from segue.tools import Tool
 
-ToolNames = str | Tool[..., Any] | Iterable[str | Tool[..., Any]]
+ToolNames = str | Tool[..., Any] | Iterable[str | Tool[..., Any] | pb.Tool]
 
 
 class AgentCalls(Calls):
@@ -102,4 +102,4 @@ class AgentCalls(Calls):
 
 
 def _names(tools: ToolNames) -> list[str]:
-    return [tool if isinstance(tool, str) else as_tool(tool).name for tool in values.several(tools)]
+    return [tool if isinstance(tool, str) else values.tool(tool).name for tool in values.several(tools)]

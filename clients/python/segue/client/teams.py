@@ -43,11 +43,8 @@ class TeamCalls(Calls):
     async def create_plan(
         self, task: str, *, providers: values.Names = (), scope: str = "", request_id: str = ""
     ) -> pb.CreatePlanResponse:
-        """Writes a plan without running it. `run_task` takes the reply's `plan`."""
+        """Writes a plan for `run_task`. Planning stops with this call, unless it has a `request_id`."""
         request = pb.CreatePlanRequest(
-            task=task,
-            allowed_providers=values.several(providers),
-            scope=scope,
-            request_id=request_id or uuid4().hex,
+            task=task, allowed_providers=values.several(providers), scope=scope, request_id=request_id
         )
         return await self._call(request, pb.CreatePlanResponse)
