@@ -126,6 +126,16 @@ async def test_ctrl_c_cancels_the_planning(spawn, project, provider):
     assert run["status"] == "RUN_STATUS_CANCELLED"
 
 
+async def test_ctrl_c_stops_a_servers_planning(spawn, server, provider):
+    provider.plays(Reply("Begun and never ended", hang_after=1))
+    child = await spawn("plan", "Explain tides")
+    await eventually(lambda: provider.open_streams)
+    child.send_signal(signal.SIGINT)
+
+    assert (await child.outcome()).status == 130
+    await eventually(lambda: not provider.open_streams)
+
+
 async def test_records_are_read_without_loading_a_tool(cli, project, capfd):
     await cli("ask", "Hello you")
     Path("tools.py").write_text("raise RuntimeError('loaded')")
