@@ -1,5 +1,8 @@
 from base64 import b64encode
 
+import pytest
+
+from segue.errors import ConfigError
 from tests.gateway.support import Raw, ask
 
 
@@ -36,3 +39,11 @@ async def test_an_operators_header_replaces_ours_in_any_case(start, raw):
     await ask((await start({"office": office})).gateway)
     sent = [line for line in raw.heads[0].lower().splitlines() if line.startswith("authorization")]
     assert sent == ["authorization: token mine"]
+
+
+async def test_a_password_in_the_address_is_sent_alone_and_refused_beside_a_key(start, raw):
+    url = raw.url.replace("//", "//me:sesame@")
+    assert (await ask((await start({"office": raw.config(base_url=url)})).gateway)).result.text == "Fine."
+    assert f"Basic {b64encode(b'me:sesame').decode()}" in raw.heads[0]
+    with pytest.raises(ConfigError, match=r"providers\.office\.base_url holds a user and password"):
+        await start({"office": raw.config(base_url=url, api_key="key-of-the-office")})

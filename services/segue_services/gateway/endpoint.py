@@ -19,12 +19,17 @@ _HEADERS = {"content-type": "application/json", "accept-encoding": "identity", "
 
 class Endpoint:
     def __init__(self, base_url: str, *headers: Mapping[str, str], direct: bool) -> None:
-        """Later `headers` replace earlier ones. Raises `ValueError` if `base_url` is no address."""
-        self.base_url, url = base_url, URL(base_url)
-        self.host = url.host_port_subcomponent
+        """Later `headers` replace earlier ones. A `ValueError` says what is wrong with `base_url`."""
+        try:
+            url = URL(base_url)
+            self.base_url, self.host = base_url, url.host_port_subcomponent
+        except ValueError:  # its text can quote a password
+            raise ValueError("is not a valid address") from None
         self._headers = CIMultiDict(_HEADERS)
         for more in headers:
             self._headers.update(more)
+        if (url.user or url.password) and "authorization" in self._headers:
+            raise ValueError("holds a user and password, which cannot be sent beside a key. Keep only one")
         self._secure = url.scheme == "https"
         self._proxy = None if direct or _is_direct(url.host or "") else getproxies().get(url.scheme)
         self._session: aiohttp.ClientSession | None = None

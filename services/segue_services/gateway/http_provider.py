@@ -38,8 +38,8 @@ class HttpProvider(Provider):
             self._endpoint = Endpoint(
                 base_url, headers(config.api_key or ""), config.headers, direct=self.local
             )
-        except ValueError:
-            raise ConfigError(f"providers.{name}.base_url is not a valid address.") from None
+        except ValueError as error:
+            raise ConfigError(f"providers.{name}.base_url {error}.") from None
 
     def model(self, tier: TierName) -> str:
         usual = dict(zip(get_args(TierName), self._preset.models, strict=False))

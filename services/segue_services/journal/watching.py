@@ -39,8 +39,8 @@ async def follow(
                 await asyncio.sleep(POLL_SECONDS)
             if not (found := await db.read(partial(_read, run_id=run_id, cursor=cursor))):
                 return
+            caught_up = found[1] == cursor
             events, cursor = found
-            caught_up = not events
         for event in events:
             yield event
         if events and events[-1].HasField("finished"):
