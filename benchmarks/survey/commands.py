@@ -87,7 +87,7 @@ READY = {"serve": b"segue is serving", "worker": b"Serving"}  # these are timed 
 async def _case(name: str, site: Site) -> Call:
     arguments = [await resolved(each(site)) if callable(each) else each for each in COMMANDS[name]]
     environment = os.environ | {"SEGUE_API_KEY": API_KEY}
-    if site.mode != "embedded":
+    if site.mode != "embedded" or name == "tools workers":
         environment["SEGUE_ADDRESS"] = site.front.address
 
     async def call() -> float:
