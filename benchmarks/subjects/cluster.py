@@ -1,10 +1,12 @@
 """A short stored turn with one tool call, on Postgres and Redis and on the embedded engine."""
 
 import re
+from statistics import median
 
 import psycopg
 import redis
 
+from benchmarks.contest import ROUNDS
 from benchmarks.databases import running
 from benchmarks.processes import Tree
 from benchmarks.report import Figure
@@ -15,15 +17,19 @@ from tests.support.stores import Postgres, Redis
 
 async def measure(rig):
     load = rig.sized(SHORT)
-    async with rig.serve() as server:
-        embedded = await cpu_of(server.process, load, server.stubs.respond)
-    yield Figure("segue's CPU, embedded", embedded / load.requests, "ms")
     with running(Postgres) as postgres, running(Redis) as cache, redis.Redis.from_url(cache.url) as probe:
         url = postgres.create_database()
-        async with rig.serve(database_url=url, redis_url=cache.url) as server:
-            clustered = await cpu_of(server.process, load, server.stubs.respond)
-            yield Figure("segue's CPU, on a cluster", clustered / load.requests, "ms")
-            yield Figure("cluster over embedded", clustered / embedded, "×", at_most=2)
+        async with rig.serve() as alone, rig.serve(database_url=url, redis_url=cache.url) as server:
+            rounds = [
+                [
+                    await cpu_of(each.process, load, each.stubs.respond) / load.requests
+                    for each in (alone, server)
+                ]
+                for _ in range(ROUNDS)
+            ]
+            yield Figure("segue's CPU, embedded", median(embedded for embedded, _ in rounds), "ms")
+            yield Figure("segue's CPU, on a cluster", median(clustered for _, clustered in rounds), "ms")
+            yield Figure("cluster over embedded", median(b / a for a, b in rounds), "×", at_most=2)
 
             postmaster = int((postgres.folder / "data/postmaster.pid").read_text().split()[0])
             for name, pid in (("Postgres", postmaster), ("Redis", probe.info()["process_id"])):
