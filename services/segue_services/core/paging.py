@@ -1,7 +1,9 @@
 """Page sizes and tokens, alike for every list."""
 
 import base64
-from collections.abc import Callable, Sequence
+from bisect import bisect
+from collections.abc import Callable, Iterable, Sequence
+from itertools import accumulate
 from typing import Any, TypeVar
 
 import orjson
@@ -30,6 +32,11 @@ def page_key(token: str, *types: type) -> tuple[Any, ...] | None:
     ):
         raise InvalidRequestError("page_token is not one that this list gave. Leave it empty to start over.")
     return key
+
+
+def how_many_fit(sizes: Iterable[int], most_bytes: int) -> int:
+    """Counts from the first item, which a page takes whatever its size."""
+    return max(bisect(list(accumulate(sizes)), most_bytes), 1)
 
 
 def cut_page(

@@ -4,7 +4,7 @@ from sqlalchemy import Connection, select, text
 
 from segue import pb
 from segue_services.core.ids import now_micros
-from segue_services.journal import reading
+from segue_services.journal import reading, rows
 from segue_services.journal.cursor import Cursor
 from segue_services.journal.feed import unlink
 from segue_services.store import Stores
@@ -49,8 +49,8 @@ def prune_events(connection: Connection, before: int) -> bool:
             time=finished.time,
             started=pb.Started(run=finished.finished.run),
         )
-        batch = pb.Batch(entries=[pb.Entry(event=started), pb.Entry(event=finished)]).SerializeToString()
+        batch = rows.batch_row(run_id, epoch, end, [pb.Entry(event=started), pb.Entry(event=finished)])
         connection.execute(journal.delete().where(journal.c.run_id == run_id))
-        connection.execute(journal.insert().values(run_id=run_id, epoch=epoch, end_position=end, batch=batch))
+        connection.execute(journal.insert(), batch)
     connection.execute(runs.update().where(runs.c.id.in_(run_ids)).values(pruned=True))
     return bool(run_ids)

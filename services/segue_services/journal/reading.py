@@ -1,8 +1,6 @@
 """Reads stored runs, for callers and for resumes."""
 
-from bisect import bisect
 from collections.abc import Iterator
-from itertools import accumulate
 from typing import Any
 
 from sqlalchemy import Connection, Row, bindparam, func, select, tuple_
@@ -10,6 +8,7 @@ from sqlalchemy import Connection, Row, bindparam, func, select, tuple_
 from segue import pb
 from segue.errors import NotFoundError
 from segue_services.core.ids import check_id
+from segue_services.core.paging import how_many_fit
 from segue_services.journal.cursor import Cursor
 from segue_services.journal.state import RunState
 from segue_services.store.scope import owned, visible
@@ -50,7 +49,7 @@ def page_after(connection: Connection, run_id: str, cursor: Cursor) -> tuple[lis
     after = {"run_id": run_id, **cursor._asdict()}
     if not (sizes := connection.scalars(_SIZES, after | {"most": _BATCHES_A_PAGE}).all()):
         return entries, cursor
-    most = max(bisect(list(accumulate(sizes)), _BYTES_A_PAGE), 1)
+    most = how_many_fit(sizes, _BYTES_A_PAGE)
     for epoch, end, batch in connection.execute(_BATCHES, after | {"most": most}).all():
         stored = pb.Batch.FromString(batch).entries
         unseen = end - cursor.position if epoch == cursor.epoch else len(stored)

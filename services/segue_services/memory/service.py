@@ -1,14 +1,11 @@
 """The Memory service."""
 
-from bisect import bisect
-from itertools import accumulate
-
 from segue import pb
 from segue.errors import InvalidRequestError, NotFoundError
 from segue_services.config.memory import MemoryConfig
 from segue_services.core.ids import check_id
 from segue_services.core.messages import text_of
-from segue_services.core.paging import cut_page, page_key, page_size
+from segue_services.core.paging import cut_page, how_many_fit, page_key, page_size
 from segue_services.journal.purge import purge_conversation
 from segue_services.memory.history import whole_exchanges
 from segue_services.memory.recall import Recaller, fitted
@@ -62,8 +59,8 @@ class MemoryService:
         if not found:
             raise _no_conversation(conversation_id)
         found.reverse()
-        fitting = bisect(list(accumulate(message.ByteSize() for message in found)), PAGE_BYTES)
-        page, token = cut_page(found, min(max(fitting, 1), size), lambda message: [message.id])
+        fitting = how_many_fit((message.ByteSize() for message in found), PAGE_BYTES)
+        page, token = cut_page(found, min(fitting, size), lambda message: [message.id])
         response = pb.ListMessagesResponse(messages=page[::-1], next_page_token=token)
         for message in response.messages:
             message.ClearField("metadata")
