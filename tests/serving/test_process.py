@@ -9,6 +9,7 @@ import re
 import socket
 import stat
 import sys
+import time
 
 import psutil
 import pytest
@@ -142,3 +143,22 @@ def test_text_in_a_log_line_stays_text(log_of_a_fault):
         .splitlines()[0]
         .endswith(r"Tool a\x1b[2J\nforged\udcff failed. tenant=shop run_id=run_1")
     )
+
+
+async def test_the_refusal_of_a_two_way_call_reaches_a_busy_client_and_a_silent_one(config_file):
+    async def busy():
+        time.sleep(0.02)  # so that the loop misses an early refusal
+        yield pb.ConnectRequest()
+
+    async def silent():
+        yield await asyncio.Future()
+
+    process = await Process(config_file).start()
+    try:
+        async with open_channel(process.address) as channel:
+            toolhost = stubs(channel, process.address, headers("wrong")).toolhost
+            for requests in [busy] * 10 + [silent]:
+                with pytest.raises(errors.UnauthenticatedError):
+                    await anext(toolhost.connect(requests()))
+    finally:
+        await process.kill()

@@ -1,5 +1,6 @@
 """Serves an `Api` over gRPC, with health and reflection."""
 
+import asyncio
 import os
 import socket
 from collections import defaultdict
@@ -16,11 +17,13 @@ from segue.errors import ConfigError, InvalidRequestError, SegueError
 from segue_services.config import Config
 from segue_services.serving import status
 from segue_services.serving.api import Api, Method
+from segue_services.serving.auth import Headers
 from segue_services.serving.rpcs import Rpc
 
 Context = grpc.aio.ServicerContext[Any, Any]
 
 _STRANGER_BYTES = 1 << 16  # the most that is parsed before the key is checked: parsing can take 20 times that
+_FIRST_REQUEST_SECONDS = 1  # how long the refusal of a two-way call waits for its first request
 
 
 def join_address(host: str, port: int) -> str:
@@ -100,29 +103,52 @@ def _options(config: Config) -> list[tuple[str, int]]:
 def _handler(api: Api, method: Method) -> Any:
     rpc = method.rpc
 
+    async def answer(request: Any, headers: Headers, context: Context) -> Message | None:
+        if not rpc.server_streams:
+            return await method(request, headers)  # type: ignore[no-any-return]
+        async with aclosing(method(request, headers)) as frames:
+            async for frame in frames:
+                await context.write(frame)
+        return None
+
     async def handle(data: Any, context: Context) -> Message | None:
         headers: dict[str, Any] = dict(context.invocation_metadata() or ())
         try:
-            if not rpc.client_streams and len(data) > _STRANGER_BYTES:
+            if rpc.client_streams:
+                async with _requests(rpc, data) as requests:
+                    return await answer(requests, headers, context)
+            if len(data) > _STRANGER_BYTES:
                 await method.turn_away_strangers(headers)
-            request = _parse_each(rpc, data) if rpc.client_streams else _parse(rpc, data)
-            if not rpc.server_streams:
-                return await method(request, headers)  # type: ignore[no-any-return]
-            async with aclosing(method(request, headers)) as frames:
-                async for frame in frames:
-                    await context.write(frame)
+            return await answer(_parse(rpc, data), headers, context)
         except SegueError as error:
             room = status.PEER_DETAIL_BYTES if api.is_peer(headers) else status.CLIENT_DETAIL_BYTES
             await context.abort(*status.to_status(error, room))
-        return None
 
     make = getattr(grpc, f"{rpc.shape}_rpc_method_handler")
     return make(handle, response_serializer=rpc.response_type.SerializeToString)
 
 
-async def _parse_each(rpc: Rpc, items: AsyncIterator[bytes]) -> AsyncIterator[Message]:
-    async for data in items:
-        yield _parse(rpc, data)
+@asynccontextmanager
+async def _requests(rpc: Rpc, items: AsyncIterator[bytes]) -> AsyncIterator[AsyncIterator[Message]]:
+    """A two-way call's requests. An error waits for the first of them.
+
+    A grpc.aio client that writes to a call which has ended loses the call's status (grpc/grpc#36066).
+    """
+    first = asyncio.ensure_future(anext(items, None))
+
+    async def parsed() -> AsyncIterator[Message]:
+        data = await first
+        while data is not None:
+            yield _parse(rpc, data)
+            data = await anext(items, None)
+
+    try:
+        yield parsed()
+    except SegueError:
+        await asyncio.wait([first], timeout=_FIRST_REQUEST_SECONDS)
+        raise
+    finally:
+        first.cancel()
 
 
 def _parse(rpc: Rpc, data: bytes) -> Message:
