@@ -1,4 +1,6 @@
 import asyncio
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -141,6 +143,21 @@ async def test_planning_stops_with_its_caller_unless_a_retry_can_fetch_it(serve,
     else:
         assert (await run_of(watch(server, run.id))).status == pb.RUN_STATUS_CANCELLED
         await eventually(lambda: not provider.open_streams)
+
+
+async def test_planning_stops_when_its_caller_leaves_during_the_first_commit(serve, provider, home):
+    provider.plays(Reply(wait=60))
+    server = await serve()
+    with closing(sqlite3.connect(home / "segue.db")) as other:
+        other.execute("BEGIN IMMEDIATE")
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(server.planner.create_plan(pb.CreatePlanRequest(task="The task.")), 0.5)
+        await asyncio.sleep(0.2)
+
+    async def cancelled():
+        return (await server.runs.list_runs(pb.ListRunsRequest(statuses=[pb.RUN_STATUS_CANCELLED]))).runs
+
+    await eventually(cancelled, seconds=20)
 
 
 async def test_the_default_role_stays_when_a_tool_that_it_needs_is_missing(serve):

@@ -1,11 +1,11 @@
 """PlannerService."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable
 from contextlib import aclosing, asynccontextmanager, suppress
 
 from segue import pb
-from segue.errors import ConfigError, InvalidRequestError, StoreError, from_detail
+from segue.errors import ConfigError, InvalidRequestError, SegueError, from_detail
 from segue_services.config import Config
 from segue_services.core.contracts import Gateway, Memory, Runner, ToolHost
 from segue_services.core.messages import text_message
@@ -39,20 +39,23 @@ class Planner:
 
     async def create_plan(self, request: pb.CreatePlanRequest) -> pb.CreatePlanResponse:
         task = pb.RunTaskRequest(**{field.name: value for field, value in request.ListFields()})
-        run_id = await self._start(pb.RUN_KIND_PLAN, task)
+        start = asyncio.create_task(self._start(pb.RUN_KIND_PLAN, task))
         try:
-            async for event in self._journal.watch(run_id):
+            async for event in self._journal.watch(await asyncio.shield(start)):
                 run = event.finished.run
         except asyncio.CancelledError:
             if not request.request_id:  # so no retry can come for this plan
-                with suppress(StoreError):
-                    await asyncio.shield(self._journal.cancel(run_id))
+                await asyncio.shield(self._abandon(start))
             raise
         if run.HasField("error"):
             raise from_detail(run.error)
         if not run.HasField("plan"):  # no passing error, or the client would begin again by itself
             raise ConfigError("The planning was cancelled. Ask again, with a new request_id or none.")
         return pb.CreatePlanResponse(plan=run.plan, usage=run.usage, notices=run.notices)
+
+    async def _abandon(self, start: Awaitable[str]) -> None:
+        with suppress(SegueError):
+            await self._journal.cancel(await start)
 
     async def _start(self, kind: pb.RunKind.ValueType, request: pb.RunTaskRequest) -> str:
         if known := await self._journal.started_by(request.request_id, kind):
