@@ -67,13 +67,29 @@ async def test_a_compressed_http_request_of_20_gb(process, key, status):
 
 @pytest.mark.parametrize(
     ("megabytes", "key", "code"),
-    [(320, "", "RESOURCE_EXHAUSTED"), (60, "wrong", "UNAUTHENTICATED"), (8, "", "RESOURCE_EXHAUSTED")],
+    [(320, "", "RESOURCE_EXHAUSTED"), (60, "wrong", "UNAUTHENTICATED"), (31, "", "RESOURCE_EXHAUSTED")],
 )
 async def test_a_compressed_grpc_request(process, usual_cap, megabytes, key, code):
     empty_messages = b"\n\0" * (megabytes * MB // 2)
     async with grpc.aio.insecure_channel(process.address, compression=grpc.Compression.Gzip) as channel:
         call = channel.unary_stream(GENERATE)(empty_messages, metadata=headers(key or process.api_key))
         assert (await call.code()).name == code
+
+
+@pytest.mark.filterwarnings("ignore:Sending a large body")
+async def test_a_binary_http_request_of_empty_messages(process, usual_cap):
+    body, kind = b"\n\0" * 15 * MB, "application/connect+proto"
+    reply = await post(process, GENERATE, b"\0" + len(body).to_bytes(4) + body, content_type=kind)
+    assert b"limits.request_values" in reply.body
+
+
+async def test_a_workers_hello_of_empty_tools(process, usual_cap):
+    tool = pb.WorkerHello(tools=[pb.Tool()]).SerializeToString()
+    hello = pb.ConnectRequest(hello=pb.WorkerHello.FromString(tool * 1000)).SerializeToString()
+    async with grpc.aio.insecure_channel(process.address, compression=grpc.Compression.Gzip) as channel:
+        connect = channel.stream_stream("/segue.v1.ToolHostService/Connect")
+        call = connect(iter([hello * 15_000]), metadata=headers(process.api_key))  # repeats are merged
+        assert "limits.request_values" in await call.details()
 
 
 @pytest.mark.parametrize(

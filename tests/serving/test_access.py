@@ -138,7 +138,7 @@ async def test_anothers_ids_are_not_found(serve, store_config, provider, tenant,
 async def test_a_request_past_the_limit_is_refused(serve):
     server = await serve({"limits": {"request_bytes": 10_000}}, services=["memory"])
     await server.memory.list_memories(pb.ListMemoriesRequest())
-    with pytest.raises(errors.LimitError, match=r"limits.request_bytes allows 10,000"):
+    with pytest.raises(errors.LimitError, match=r"10,000 bytes of limits\.request_bytes"):
         await server.memory.recall(pb.RecallRequest(query="x" * 10_000))
     with pytest.raises(errors.LimitError):
         await server.memory.recall(pb.RecallRequest(query="x" * 10_000_000))

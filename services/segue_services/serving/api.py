@@ -13,7 +13,6 @@ from opentelemetry.trace import SpanKind
 from prometheus_client import Counter, Gauge, Histogram
 
 from segue import errors
-from segue_services.config import Config
 from segue_services.core.caller import Caller, acting_as
 from segue_services.core.tracing import span
 from segue_services.serving import end_users
@@ -21,7 +20,6 @@ from segue_services.serving.auth import Authenticator, Headers
 from segue_services.serving.permissions import ROLES
 from segue_services.serving.rates import RateLimits
 from segue_services.serving.rpcs import Rpc
-from segue_services.serving.sizes import check_size
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +45,6 @@ class _Stream:
 class Api:
     def __init__(
         self,
-        config: Config,
         handlers: Mapping[Rpc, Callable[[Any], Any]],
         authenticator: Authenticator,
         rates: RateLimits,
@@ -58,7 +55,6 @@ class Api:
         self.is_peer = authenticator.is_peer
         self.streams: set[_Stream] = set()
         self._rates = rates
-        self._limits = config.limits
 
     async def admit(self, rpc: Rpc, caller: Caller, request: Any) -> None:
         """Checks a call from outside. One from another service was checked where it came in."""
@@ -70,8 +66,6 @@ class Api:
             )
         if rpc.name != "CancelRun":  # whoever is over a limit can still stop spending
             await self._rates.admit(caller)
-        if not rpc.client_streams:
-            check_size(request, self._limits)
         if caller.role == "end_user":
             end_users.check_request(request)
 

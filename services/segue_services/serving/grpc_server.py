@@ -4,8 +4,9 @@ import asyncio
 import os
 import socket
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import aclosing, asynccontextmanager, contextmanager
+from functools import partial
 from typing import Any
 
 import grpc
@@ -15,14 +16,16 @@ from grpc_reflection.v1alpha import reflection
 
 from segue.errors import ConfigError, InvalidRequestError, SegueError
 from segue_services.config import Config
+from segue_services.config.limits import Limits
 from segue_services.serving import status
 from segue_services.serving.api import Api, Method
 from segue_services.serving.auth import Headers
 from segue_services.serving.rpcs import Rpc
+from segue_services.serving.sizes import check_proto_values, too_many_bytes
 
 Context = grpc.aio.ServicerContext[Any, Any]
 
-_STRANGER_BYTES = 1 << 16  # the most that is parsed before the key is checked: parsing can take 20 times that
+_STRANGER_BYTES = 1 << 16  # the most that is read through before the key is checked
 _FIRST_REQUEST_SECONDS = 1  # how long the refusal of a two-way call waits for its first request
 
 
@@ -49,7 +52,7 @@ def create_server(config: Config, probes: health.aio.HealthServicer, api: Api | 
     if api:
         services: defaultdict[str, dict[str, Any]] = defaultdict(dict)
         for path, method in api.methods.items():
-            services[path.split("/")[1]][method.rpc.name] = _handler(api, method)
+            services[path.split("/")[1]][method.rpc.name] = _handler(api, method, config.limits)
         server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(*s) for s in services.items()])
         reflection.enable_server_reflection([*services, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
     return server
@@ -83,7 +86,7 @@ def _options(config: Config) -> list[tuple[str, int]]:
     return [
         # Two servers on one port would each get some of the calls.
         ("grpc.so_reuseport", 0),
-        # The Api refuses a client at the limit itself. A peer adds history and instructions to a request.
+        # `_parse` refuses a client at the limit itself. A peer adds history and instructions to a request.
         ("grpc.max_receive_message_length", min(2 * config.limits.request_bytes, 2**31 - 1)),
         # Clients look a name up again only when a connection ends. The grace for open calls stays endless.
         ("grpc.max_connection_age_ms", min(int(config.server.connection_seconds * 1000), 2**31 - 1)),
@@ -100,7 +103,7 @@ def _options(config: Config) -> list[tuple[str, int]]:
     ]
 
 
-def _handler(api: Api, method: Method) -> Any:
+def _handler(api: Api, method: Method, limits: Limits) -> Any:
     rpc = method.rpc
 
     async def answer(request: Any, headers: Headers, context: Context) -> Message | None:
@@ -113,15 +116,17 @@ def _handler(api: Api, method: Method) -> Any:
 
     async def handle(data: Any, context: Context) -> Message | None:
         headers: dict[str, Any] = dict(context.invocation_metadata() or ())
+        is_peer = api.is_peer(headers)  # its request was checked where it came in
+        parse = partial(_parse, rpc, None if is_peer else limits)
         try:
             if rpc.client_streams:
-                async with _requests(rpc, data) as requests:
+                async with _requests(data, parse) as requests:
                     return await answer(requests, headers, context)
             if len(data) > _STRANGER_BYTES:
                 await method.turn_away_strangers(headers)
-            return await answer(_parse(rpc, data), headers, context)
+            return await answer(parse(data), headers, context)
         except SegueError as error:
-            room = status.PEER_DETAIL_BYTES if api.is_peer(headers) else status.CLIENT_DETAIL_BYTES
+            room = status.PEER_DETAIL_BYTES if is_peer else status.CLIENT_DETAIL_BYTES
             await context.abort(*status.to_status(error, room))
 
     make = getattr(grpc, f"{rpc.shape}_rpc_method_handler")
@@ -129,7 +134,9 @@ def _handler(api: Api, method: Method) -> Any:
 
 
 @asynccontextmanager
-async def _requests(rpc: Rpc, items: AsyncIterator[bytes]) -> AsyncIterator[AsyncIterator[Message]]:
+async def _requests(
+    items: AsyncIterator[bytes], parse: Callable[[bytes], Message]
+) -> AsyncIterator[AsyncIterator[Message]]:
     """A two-way call's requests. An error waits for the first of them.
 
     A grpc.aio client that writes to a call which has ended loses the call's status (grpc/grpc#36066).
@@ -139,7 +146,7 @@ async def _requests(rpc: Rpc, items: AsyncIterator[bytes]) -> AsyncIterator[Asyn
     async def parsed() -> AsyncIterator[Message]:
         data = await first
         while data is not None:
-            yield _parse(rpc, data)
+            yield parse(data)
             data = await anext(items, None)
 
     try:
@@ -151,8 +158,13 @@ async def _requests(rpc: Rpc, items: AsyncIterator[bytes]) -> AsyncIterator[Asyn
         first.cancel()
 
 
-def _parse(rpc: Rpc, data: bytes) -> Message:
+def _parse(rpc: Rpc, limits: Limits | None, data: bytes) -> Message:
     try:
+        if limits:
+            # A worker's message wraps a result, which may itself be as large as a request.
+            if len(data) > limits.request_bytes and not rpc.client_streams:
+                raise too_many_bytes(limits)
+            check_proto_values(data, rpc.request_type, limits)
         return rpc.request_type.FromString(data)
     except DecodeError:
         raise InvalidRequestError(

@@ -40,7 +40,7 @@ class Node:
             rpc: drained_on(self._stopping, handler) if rpc.name == "Connect" else handler
             for rpc, handler in assembly.handlers.items()
         }
-        self.api = Api(config, handlers, self._authenticator, RateLimits(config, self.stores.redis))
+        self.api = Api(handlers, self._authenticator, RateLimits(config, self.stores.redis))
         self._health = Health(self.api)
         self._server = grpc_server.create_server(config, self._health.servicer, self.api)
 

@@ -1,30 +1,71 @@
-"""The limits on one request, whichever way it came."""
+"""The limits on one request. They are checked on its bytes, since parsing can take 30 times their size."""
 
-from google.protobuf.message import Message
+from typing import Any
+
+from google.protobuf.message import DecodeError, Message
 
 from segue.errors import LimitError
 from segue_services.config.limits import Limits
 
-
-def check_size(request: Message, limits: Limits) -> None:
-    if (size := request.ByteSize()) > limits.request_bytes:
-        raise LimitError(
-            f"The request has {size:,} bytes, and limits.request_bytes allows {limits.request_bytes:,}."
-        )
-    if size > limits.request_values and _holds_more(request, limits.request_values):
-        raise LimitError(
-            f"The request has over the {limits.request_values:,} values of limits.request_values."
-        )
+_VARINT, _SIZED = 0, 2  # protobuf's wire types
+_FIXED_BYTES = {1: 8, 5: 4}
 
 
-def _holds_more(request: Message, most: int) -> bool:
-    """An empty item takes two bytes to send, and far more to handle."""
-    count, unread = 0, [request]
+class TooLargeError(LimitError):
+    """The request is over `limits.request_bytes` or `limits.request_values`."""
+
+
+def too_many_bytes(limits: Limits) -> TooLargeError:
+    return TooLargeError(f"The request is over the {limits.request_bytes:,} bytes of limits.request_bytes.")
+
+
+def check_json_values(data: bytes, limits: Limits) -> None:
+    if len(data) > (most := limits.request_values):
+        # A key and a text have 4 quotes.
+        pieces = data.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"', 4 * most)
+        outside_strings = b"".join(pieces[::2])
+        if len(pieces) > 4 * most or sum(map(outside_strings.count, b",[{")) > most:
+            raise _too_many_values(limits)
+
+
+def check_proto_values(data: bytes, kind: type[Message], limits: Limits) -> None:
+    """Raises `DecodeError` for bytes that cannot be counted."""
+    if len(data) <= limits.request_values:
+        return
+    count = 0
+    unread: list[tuple[Any, int, int]] = [(kind.DESCRIPTOR, 0, len(data))]
     while unread:
-        for field, value in unread.pop().ListFields():
-            count += len(value) if field.is_repeated else 1
-            if count > most:
-                return True
-            if field.message_type and not field.message_type.GetOptions().map_entry:
-                unread += value if field.is_repeated else [value]
-    return False
+        message, at, end = unread.pop()
+        while at < end:
+            tag, at = _read_varint(data, at)
+            count += 1
+            if tag & 7 == _VARINT:
+                _, at = _read_varint(data, at)
+            elif tag & 7 == _SIZED:
+                size, at = _read_varint(data, at)
+                field = message.fields_by_number.get(tag >> 3 & 0x1FFFFFFF)
+                if field and field.message_type:
+                    unread.append((field.message_type, at, at + size))
+                elif field and field.type not in (field.TYPE_STRING, field.TYPE_BYTES):
+                    count += size - 1  # a packed list of enums, which take a byte each
+                at += size
+            else:
+                at += _FIXED_BYTES.get(tag & 7, 0)
+            if count > limits.request_values:
+                raise _too_many_values(limits)
+
+
+def _read_varint(data: bytes, at: int) -> tuple[int, int]:
+    """The number, and where it ends."""
+    value = 0
+    for index, byte in enumerate(data[at : at + 10]):
+        value |= (byte & 0x7F) << 7 * index
+        if byte < 0x80:
+            return value, at + index + 1
+    raise DecodeError("It is cut short.")
+
+
+def _too_many_values(limits: Limits) -> TooLargeError:
+    return TooLargeError(
+        f"The request has over the {limits.request_values:,} values of limits.request_values."
+    )

@@ -10,19 +10,16 @@ import orjson
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from segue.errors import InvalidRequestError, LimitError
+from segue.errors import InvalidRequestError
 from segue_services.config.limits import Limits
 from segue_services.core.nesting import nests_too_deep
+from segue_services.serving.sizes import check_json_values, too_many_bytes
 
 T = TypeVar("T")
 
 STALL_SECONDS = 60.0  # how long a client may send nothing, or read nothing
 _QUICK_BYTES = 1 << 15
 _MISENCODED = "The request's body does not match the encoding that it declares."
-
-
-class TooLargeError(LimitError):
-    """The body is over `limits.request_bytes` or `limits.request_values`."""
 
 
 async def read_body(request: web.Request, limits: Limits) -> bytes:
@@ -48,7 +45,7 @@ async def _receive(request: web.Request, limits: Limits) -> bytes:
         raise InvalidRequestError(f"The request's body stopped for {STALL_SECONDS:g} seconds.") from None
     except (web.RequestPayloadError, HttpProcessingError):
         raise InvalidRequestError(_MISENCODED) from None
-    raise _too_large(limits)
+    raise too_many_bytes(limits)
 
 
 def _gunzip(data: bytes, limits: Limits) -> bytes:
@@ -56,21 +53,14 @@ def _gunzip(data: bytes, limits: Limits) -> bytes:
     with suppress(zlib.error):
         body = stream.decompress(data, limits.request_bytes + 1)
         if len(body) > limits.request_bytes:
-            raise _too_large(limits)
+            raise too_many_bytes(limits)
         if stream.eof and not stream.unused_data:
             return body
     raise InvalidRequestError(_MISENCODED)
 
 
-def _too_large(limits: Limits) -> TooLargeError:
-    return TooLargeError(f"The request is over the {limits.request_bytes:,} bytes of limits.request_bytes.")
-
-
 def parse_object(data: bytes, limits: Limits) -> dict[str, Any]:
-    if _holds_more(data, limits.request_values):
-        raise TooLargeError(
-            f"The request has over the {limits.request_values:,} values of limits.request_values."
-        )
+    check_json_values(data, limits)
     too_deep = InvalidRequestError(f"The request nests deeper than {limits.nesting} levels (limits.nesting).")
     try:
         value = orjson.loads(data)
@@ -83,15 +73,6 @@ def parse_object(data: bytes, limits: Limits) -> dict[str, Any]:
     if nests_too_deep(data, value, limits.nesting):
         raise too_deep
     return value
-
-
-def _holds_more(data: bytes, most: int) -> bool:
-    """Counts JSON's values without parsing it, since a parsed `[]` takes 30 times its size."""
-    if len(data) <= most:
-        return False
-    pieces = data.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"', 4 * most)  # a key and a text have 4
-    outside_strings = b"".join(pieces[::2])
-    return len(pieces) > 4 * most or sum(map(outside_strings.count, b",[{")) > most
 
 
 async def convert(size: int, function: Callable[..., T], *arguments: Any) -> T:

@@ -14,6 +14,7 @@ from segue.errors import InvalidRequestError, SegueError
 from segue_services.config.limits import Limits
 from segue_services.serving.http.bodies import parse_object
 from segue_services.serving.http.proto_json import to_json
+from segue_services.serving.sizes import check_proto_values
 
 JSON = "application/json"
 
@@ -33,6 +34,7 @@ class Codec:
     def decode(self, data: bytes, kind: type[Message], limits: Limits) -> Message:
         try:
             if self.binary:
+                check_proto_values(data, kind, limits)
                 return kind.FromString(data)
             fields = parse_object(data or b"{}", limits)
             message = json_format.ParseDict(fields, kind())

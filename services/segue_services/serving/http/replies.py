@@ -9,6 +9,7 @@ from aiohttp.typedefs import Handler
 
 from segue.errors import SegueError
 from segue_services.serving.http import bodies
+from segue_services.serving.sizes import TooLargeError
 
 _PIECE_BYTES = 1 << 14  # a transport that holds less than this never makes its writer wait
 _HEADERS = {"cache-control": "no-store", "x-content-type-options": "nosniff"}
@@ -26,7 +27,7 @@ _STATUSES = {
 
 
 def status_of(error: SegueError) -> int:
-    return 413 if isinstance(error, bodies.TooLargeError) else _STATUSES.get(error.code, 500)
+    return 413 if isinstance(error, TooLargeError) else _STATUSES.get(error.code, 500)
 
 
 class Reply:
