@@ -25,7 +25,7 @@ requests = some(
     messages=st.lists(some(pb.Message, role=st.integers(0, 3), parts=st.lists(parts))),
     model=some(pb.ModelSettings, temperature=st.floats(0, 1), max_output_tokens=st.integers(-1, 9999)),
     allowed_providers=st.lists(texts, min_size=1),
-) | some(pb.ListRunsRequest, query=st.just("runs"), statuses=st.lists(st.integers(0, 4)))
+) | some(pb.ListRunsRequest, query=st.just("runs"), statuses=st.lists(st.integers(-1, 99_999)))
 
 
 def values_of(message):
@@ -51,3 +51,9 @@ def test_no_bytes_slip_more_values_past_the_count(data):
     with suppress(TooLargeError, DecodeError):
         check_proto_values(data, pb.GenerateRequest, Limits(request_values=8))
         assert values_of(pb.GenerateRequest.FromString(data)) <= 8
+
+
+def test_empty_lists_count_too():
+    empty_list = pb.ListRunsRequest(statuses=[1]).SerializeToString()[:1] + b"\0"
+    with pytest.raises(TooLargeError):
+        check_proto_values(empty_list * 9, pb.ListRunsRequest, Limits(request_values=8))

@@ -9,6 +9,8 @@ from segue_services.config.limits import Limits
 
 _VARINT, _SIZED = 0, 2  # protobuf's wire types
 _FIXED_BYTES = {1: 8, 5: 4}
+_UNFINISHED = bytes(range(0x80, 0x100))  # all of a varint's bytes but the last
+_CUT_SHORT = "A field is cut short."
 
 
 class TooLargeError(LimitError):
@@ -43,11 +45,13 @@ def check_proto_values(data: bytes, kind: type[Message], limits: Limits) -> None
                 _, at = _read_varint(data, at)
             elif tag & 7 == _SIZED:
                 size, at = _read_varint(data, at)
+                if at + size > end:
+                    raise DecodeError(_CUT_SHORT)
                 field = message.fields_by_number.get(tag >> 3 & 0x1FFFFFFF)
                 if field and field.message_type:
                     unread.append((field.message_type, at, at + size))
                 elif field and field.type not in (field.TYPE_STRING, field.TYPE_BYTES):
-                    count += size - 1  # a packed list of enums, which take a byte each
+                    count += len(data[at : at + size - 1].translate(None, _UNFINISHED))  # packed enums
                 at += size
             else:
                 at += _FIXED_BYTES.get(tag & 7, 0)
@@ -62,7 +66,7 @@ def _read_varint(data: bytes, at: int) -> tuple[int, int]:
         value |= (byte & 0x7F) << 7 * index
         if byte < 0x80:
             return value, at + index + 1
-    raise DecodeError("It is cut short.")
+    raise DecodeError(_CUT_SHORT)
 
 
 def _too_many_values(limits: Limits) -> TooLargeError:
