@@ -61,11 +61,12 @@ def check_proto_values(data: bytes, kind: type[Message], limits: Limits) -> None
 
 def _read_varint(data: bytes, at: int) -> tuple[int, int]:
     """The number, and where it ends."""
-    value = 0
-    for index, byte in enumerate(data[at : at + 10]):
-        value |= (byte & 0x7F) << 7 * index
-        if byte < 0x80:
-            return value, at + index + 1
+    value = shift = 0
+    while at < len(data) and shift < 64:
+        value |= (data[at] & 0x7F) << shift
+        if data[at] < 0x80:
+            return value, at + 1
+        at, shift = at + 1, shift + 7
     raise DecodeError(_CUT_SHORT)
 
 
