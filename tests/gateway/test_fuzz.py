@@ -16,6 +16,7 @@ from segue_services.gateway.faults import fault_of, redacted
 from segue_services.gateway.joiner import LEAST_OVERLAP, Joiner
 from segue_services.gateway.presets import PRESETS
 from segue_services.gateway.prices import Tariff
+from segue_services.gateway.prompts import tail_of
 from segue_services.gateway.upstream import Upstream
 from segue_services.gateway.wire import WIRES
 from segue_services.gateway.wire.events import EventReader
@@ -73,6 +74,16 @@ def join(written, new_pieces):
             "This is row number 1\nThis is row number 2\nThis is row number 3\n",
         ),
         ("All of it.", "", "All of it."),
+        ("So. It takes linear time ", "It takes linear time.", "So. It takes linear time ."),
+        ("So. It takes linear time ", "It takes linear time", "So. It takes linear time "),
+        ("So. That is all.\n\n", "That is all.\nNext", "So. That is all.\n\nNext"),
+        ("So. That is all. ", "That is all.\n\nNext", "So. That is all. \n\nNext"),
+        ("So. He grew up in a to", '"He grew up in a town.', "So. He grew up in a town."),
+        ("So. He grew up in a", '"He grew up in a" town.', "So. He grew up in a town."),
+        ("So. He grew up in a", '"He grew up in a"\n\nHe grew up in a town.', "So. He grew up in a town."),
+        ("So. He turned and said ", '"He grew up."', 'So. He turned and said "He grew up."'),
+        ('So. "He grew up in a', '"He grew up in a town."', 'So. "He grew up in a town."'),
+        ('"He grew up in a town', 'He grew up in a town" she said.', '"He grew up in a town" she said.'),
     ],
 )
 def test_joins(written, new, joined):
@@ -91,7 +102,17 @@ def test_going_back_any_distance_loses_and_repeats_nothing(cut, back, at):
 def test_a_join_keeps_all_that_is_new_however_it_is_split(written, new, at):
     joined = join(written, pieces(new, [n % 60 for n in at]))
     assert joined == join(written, [new])
-    assert joined.endswith(new.lstrip()) and (joined.startswith(written) or joined == new)
+    assert joined.startswith(written) or joined == new
+    assert "".join(joined.split()).endswith("".join(new.split()))
+
+
+@quick
+@given(
+    st.text('ab ."', min_size=1, max_size=30), st.sampled_from(["", '"']), st.text('ab ."', max_size=9), cuts
+)
+def test_a_copied_quotation_joins_the_same_however_it_is_split(written, closing, more, at):
+    new = f'"{tail_of(written)}{closing}{more}'
+    assert join(written, pieces(new, [n % 45 for n in at])) == join(written, new) == join(written, [new])
 
 
 class Replay(Provider):

@@ -3,6 +3,7 @@
 from os.path import commonprefix
 
 from segue import pb
+from segue_services.gateway.prompts import tail_of
 
 LEAST_OVERLAP = 8  # characters; fewer may be chance
 LEAST_OPENING = 16
@@ -15,6 +16,7 @@ class Joiner:
         self._text = bytearray(written.encode())
         self._written = ""  # while deciding
         self._held = ""
+        self._quotation = ""  # how a reply begins that copies the prompt's quote mark
         self._replaces = False
 
     @property
@@ -27,6 +29,7 @@ class Joiner:
         self._held = ""
         self._replaces = afresh and bool(self._text)
         self._written = "" if afresh or prefilled else self.text.lstrip()
+        self._quotation = f'"{tail_of(self._written)}'
 
     def add(self, text: str, *, last: bool = False) -> pb.GenerateResponse | None:
         """The frame that brings the client up to date, if one is due. `last` ends a finished attempt."""
@@ -35,14 +38,20 @@ class Joiner:
             return self.reset(text)
         if self._written:
             self._held += text
+            if not last and self._quotation and self._quotation.startswith(self._held.lstrip()):
+                return None
+            self._unquote()
             written, new = self._written, self._held.lstrip()
             if not last and written.find(new, 0, -1) >= 0:  # more of it may yet match
                 return None
-            self._written = ""
+            self._written, words = "", written.rstrip()
             if len(written) < LEAST_OVERLAP and self._held.startswith(self.text):  # it began again
                 text = self._held[len(self.text) :]
             elif overlap := _overlap(written, new):
                 text = new[overlap:]
+            elif overlap := _overlap(words, new):  # it was not shown the last white space, and chose other
+                rest = new[overlap:]
+                text = rest.removeprefix(commonprefix([written[len(words) :], rest]))  # noqa: RUF071
             elif _shares_opening(written, new):
                 return self.reset(self._held)
             else:
@@ -57,6 +66,13 @@ class Joiner:
     def reset(self, text: str) -> pb.GenerateResponse:
         self._text[:] = text.encode()
         return pb.GenerateResponse(text_reset=pb.TextReset(text=text))
+
+    def _unquote(self) -> None:
+        """Drops the prompt's opening mark, or the whole quotation if the model closed it too."""
+        if self._quotation and (new := self._held.lstrip()).startswith(self._quotation):
+            rest = new[len(self._quotation) :]
+            self._held = rest[1:] if rest.startswith('"') else new[1:]
+        self._quotation = ""
 
 
 def _overlap(written: str, new: str) -> int:

@@ -23,9 +23,14 @@ TOOL_RESULT = "Result of {name}:\n{text}"
 
 
 def continuation(written: str) -> str:
+    return CONTINUE.format(tail=tail_of(written))
+
+
+def tail_of(written: str) -> str:
+    """The unfinished sentence, with the one before it if it is very short."""
     end = written.rstrip()[-_MOST_TAIL:]
     starts = (gap.end() for gap in _SENTENCE_BREAK.finditer(end) if len(end) - gap.end() >= _LEAST_TAIL)
-    return CONTINUE.format(tail=end[max(starts, default=0) :])
+    return end[max(starts, default=0) :]
 
 
 def json_instruction(schema_json: str) -> str:
