@@ -104,6 +104,7 @@ def test_a_join_keeps_all_that_is_new_however_it_is_split(written, new, at):
     assert joined == join(written, [new])
     assert joined.startswith(written) or joined == new
     assert "".join(joined.split()).endswith("".join(new.split()))
+    assert joined.endswith(new.lstrip()) or written[-1].isspace()  # the cut keeps its own white space
 
 
 @quick

@@ -13,19 +13,13 @@ from segue_services.serving.sizes import TooLargeError, check_proto_values
 
 seeded = settings(derandomize=True, deadline=None)
 texts = st.text(max_size=200) | st.just("\n\0" * 300)  # which reads as a list of empty messages
-
-
-def some(kind, **fields):
-    return st.builds(kind, **fields)
-
-
-parts = some(pb.Part, text=texts) | some(pb.Part, image=some(pb.Image, data=st.binary()))
-requests = some(
+parts = st.builds(pb.Part, text=texts) | st.builds(pb.Part, image=st.builds(pb.Image, data=st.binary()))
+requests = st.builds(
     pb.GenerateRequest,
-    messages=st.lists(some(pb.Message, role=st.integers(0, 3), parts=st.lists(parts))),
-    model=some(pb.ModelSettings, temperature=st.floats(0, 1), max_output_tokens=st.integers(-1, 9999)),
+    messages=st.lists(st.builds(pb.Message, role=st.integers(0, 3), parts=st.lists(parts))),
+    model=st.builds(pb.ModelSettings, temperature=st.floats(0, 1), max_output_tokens=st.integers(-1, 9999)),
     allowed_providers=st.lists(texts, min_size=1),
-) | some(pb.ListRunsRequest, query=st.just("runs"), statuses=st.lists(st.integers(-1, 99_999)))
+) | st.builds(pb.ListRunsRequest, query=st.just("runs"), statuses=st.lists(st.integers(-1, 99_999)))
 
 
 def values_of(message):
